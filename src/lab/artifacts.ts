@@ -42,6 +42,12 @@ export async function ensureArtifacts(say: Say): Promise<Artifacts> {
   return artifacts;
 }
 
+/** `renew` is the command that replaces the guests. */
+export function requireArtifacts({ image, repository }: Artifacts, renew: string): void {
+  const lost = [image, repository].find((folder) => !existsSync(folder));
+  if (lost) throw new ProvisionError(`the guests' disks need ${lost}, which is gone`, `Run: ${renew}`);
+}
+
 function recipePath(name: string): string {
   return packagePath("templates/lab", name);
 }

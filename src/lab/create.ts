@@ -1,8 +1,6 @@
-import { once } from "node:events";
-import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
+import { symlinkSync } from "node:fs";
 import { $ } from "zx";
-import { render } from "../text/template.js";
+import { createAccess } from "./access.js";
 import type { Artifacts } from "./artifacts.js";
 import { GUESTS } from "./guests.js";
 import { succeed } from "./host.js";
@@ -12,37 +10,14 @@ import type { Lab } from "./state.js";
 
 /** Fills the lab's folder: disks, keys and the ssh configuration. */
 export async function createLab(artifacts: Artifacts, accelerator: Accelerator): Promise<Lab> {
-  mkdirSync(statePath(), { recursive: true, mode: 0o700 });
+  const sshPorts = await createAccess();
   symlinkSync(artifacts.image, statePath("image"));
   symlinkSync(artifacts.repository, statePath("repository"));
-  await createKey(statePath("key"));
-
-  const sshPorts = await freePorts();
-  const knownHosts: string[] = [];
   for (const { name } of GUESTS) {
-    mkdirSync(statePath(name));
-    knownHosts.push(`[127.0.0.1]:${sshPorts[name]} ${await createKey(statePath(name, "host_key"))}`);
     await succeed(
       `making the disk of ${name}`,
       $`qemu-img create -f qcow2 -F raw -b ../image/root.img ${statePath(name, "disk.qcow2")}`,
     );
   }
-  writeFileSync(statePath("known_hosts"), knownHosts.join(""));
-  const folder = statePath().replaceAll("%", "%%").replace(/["\\]/g, "\\$&");
-  writeFileSync(statePath("ssh_config"), render("lab/ssh_config", { sshPorts, folder }));
   return { ...artifacts, accelerator, sshPorts, snapshots: [] };
-}
-
-/** Returns the public key's line. */
-async function createKey(file: string): Promise<string> {
-  await succeed("making an ssh key", $`ssh-keygen -q -t ed25519 -N '' -C provision-lab -f ${file}`);
-  return readFileSync(`${file}.pub`, "utf8");
-}
-
-async function freePorts(): Promise<Record<string, number>> {
-  const held = GUESTS.map(({ name }) => ({ name, server: createServer().listen(0, "127.0.0.1") }));
-  await Promise.all(held.map(({ server }) => once(server, "listening")));
-  const ports = held.map(({ name, server }) => [name, (server.address() as AddressInfo).port] as const);
-  for (const { server } of held) server.close();
-  return Object.fromEntries(ports);
 }

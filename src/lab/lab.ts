@@ -1,14 +1,13 @@
-import { existsSync, rmSync } from "node:fs";
 import { ProvisionError } from "../model/errors.js";
 import { chooseAccelerator } from "./accelerator.js";
-import { currentArtifacts, ensureArtifacts } from "./artifacts.js";
+import { currentArtifacts, ensureArtifacts, requireArtifacts } from "./artifacts.js";
 import { createLab } from "./create.js";
 import { guestNamed, GUESTS } from "./guests.js";
 import { ensureHostPackages } from "./host-packages.js";
 import type { Say } from "./host.js";
-import { boot, isOn, powerOff, powerOffAll } from "./machines.js";
+import { boot, discard, isOn, powerOff, powerOffAll } from "./machines.js";
 import { statePath } from "./paths.js";
-import { FRESH } from "./names.js";
+import { FRESH, RENEW } from "./names.js";
 import { checkNewSnapshotName, loadSnapshot, saveSnapshot } from "./snapshots.js";
 import { runAttached } from "./ssh.js";
 import { exclusively, type Lab, readLab, requireLab } from "./state.js";
@@ -43,18 +42,11 @@ async function create(say: Say): Promise<void> {
 }
 
 async function resume(lab: Lab, say: Say): Promise<void> {
-  const renew = "provision lab down && provision lab up";
-  const lost = [lab.image, lab.repository].find((folder) => !existsSync(folder));
-  if (lost) throw new ProvisionError(`the guests' disks need ${lost}, which is gone`, `Run: ${renew}`);
+  requireArtifacts(lab, RENEW);
   if (lab.repository !== currentArtifacts().repository) {
-    say(`These guests come from another recipe than today's. To replace them: ${renew}`);
+    say(`These guests come from another recipe than today's. To replace them: ${RENEW}`);
   }
   await boot(lab, GUESTS, say);
-}
-
-async function discard(): Promise<void> {
-  await powerOffAll();
-  rmSync(statePath(), { recursive: true, force: true });
 }
 
 export async function down(say: Say): Promise<void> {

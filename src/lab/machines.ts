@@ -4,6 +4,7 @@ import { packagePath } from "../text/package-path.js";
 import { type Guest, GUESTS } from "./guests.js";
 import { forAll, type Say, tail, until } from "./host.js";
 import { monitor } from "./monitor.js";
+import { RENEW } from "./names.js";
 import { statePath } from "./paths.js";
 import { isRunning, killProcess, startProcess } from "./processes.js";
 import { guestArguments, QEMU } from "./qemu.js";
@@ -11,7 +12,6 @@ import { hasBooted } from "./ssh.js";
 import type { Lab } from "./state.js";
 
 const BOOT_SECONDS = 420;
-const START_AFRESH = "To start afresh: provision lab down && provision lab up";
 
 export function isOn(guest: Guest): boolean {
   return isRunning(statePath(guest.name));
@@ -24,6 +24,12 @@ export function powerOff(guest: Guest): Promise<void> {
 export async function powerOffAll(): Promise<void> {
   await forAll(GUESTS, powerOff);
   await killProcess(statePath("switch"));
+}
+
+/** Ends the guests and the switch, and removes the lab's folder. */
+export async function discard(): Promise<void> {
+  await powerOffAll();
+  rmSync(statePath(), { recursive: true, force: true });
 }
 
 export async function ensureSwitch(): Promise<void> {
@@ -71,6 +77,6 @@ function bootFailure(guest: Guest, what: string): ProvisionError {
   const log = consoleLog(guest);
   return new ProvisionError(
     `${guest.name} ${what}. Its console (${log}) ends with:\n${tail(log)}`,
-    START_AFRESH,
+    `To start afresh: ${RENEW}`,
   );
 }

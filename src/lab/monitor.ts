@@ -4,6 +4,7 @@ import { createInterface } from "node:readline";
 import { ProvisionError } from "../model/errors.js";
 import type { Guest } from "./guests.js";
 import { tail } from "./host.js";
+import { RENEW } from "./names.js";
 import { statePath } from "./paths.js";
 
 interface Reply {
@@ -18,7 +19,7 @@ export async function monitor(guest: Guest, command: string): Promise<void> {
   if (complaint === "") return;
   throw new ProvisionError(
     `${guest.name}: QEMU could not do "${command}": ${complaint.trim()}\n${tail(statePath(`${guest.name}.log`))}`.trim(),
-    "Check for a full disk. To start afresh: provision lab down && provision lab up",
+    `Check for a full disk. To start afresh: ${RENEW}`,
   );
 }
 

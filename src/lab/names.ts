@@ -2,4 +2,6 @@
 
 export const FRESH = "fresh";
 
+export const RENEW = "provision lab down && provision lab up";
+
 export const PROVIDERS = ["libvirt", "virtualbox"] as const;

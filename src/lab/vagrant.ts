@@ -1,15 +1,14 @@
-import { existsSync, rmSync, symlinkSync } from "node:fs";
-import { ProvisionError } from "../model/errors.js";
+import { symlinkSync } from "node:fs";
 import { packagePath } from "../text/package-path.js";
-import { ensureArtifacts } from "./artifacts.js";
+import { createAccess } from "./access.js";
+import { ensureArtifacts, requireArtifacts } from "./artifacts.js";
 import { guestNamed } from "./guests.js";
 import { ensureHostPackages } from "./host-packages.js";
 import type { Say } from "./host.js";
 import { HOST_PACKAGES } from "./lab.js";
-import { ensureSwitch, powerOffAll } from "./machines.js";
+import { discard, ensureSwitch } from "./machines.js";
 import { statePath } from "./paths.js";
 import { exclusively } from "./state.js";
-import { createAccess } from "./vagrant-access.js";
 import { type LibvirtSettings, libvirtSettings } from "./vagrant-libvirt.js";
 import {
   hasGuests,
@@ -35,7 +34,7 @@ export function prepare(project: VagrantProject, nodes: readonly string[], say: 
     const known = vagrantLabOf(project.data);
     const lab = known && hasGuests(known) ? known : await create(project, say);
     if (lab.libvirt) {
-      requireArtifacts(lab.libvirt);
+      requireArtifacts(lab.libvirt, "vagrant destroy && vagrant up");
       await ensureSwitch();
     }
     return lab;
@@ -64,18 +63,4 @@ async function prepareLibvirt(sshPorts: VagrantLab["sshPorts"], say: Say): Promi
   const artifacts = await ensureArtifacts(say);
   symlinkSync(artifacts.image, statePath("image"));
   return libvirtSettings(artifacts, sshPorts);
-}
-
-function requireArtifacts({ image, repository }: LibvirtSettings): void {
-  const lost = [image, repository].find((folder) => !existsSync(folder));
-  if (!lost) return;
-  throw new ProvisionError(
-    `the guests' disks need ${lost}, which is gone`,
-    "Run: vagrant destroy && vagrant up",
-  );
-}
-
-async function discard(): Promise<void> {
-  await powerOffAll();
-  rmSync(statePath(), { recursive: true, force: true });
 }

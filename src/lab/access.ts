@@ -7,7 +7,7 @@ import { GUESTS } from "./guests.js";
 import { succeed } from "./host.js";
 import { statePath } from "./paths.js";
 
-/** Makes the keys, known_hosts and ssh_config before any guest exists, and returns the guests' ssh ports. */
+/** Makes the lab's folder with its keys, known_hosts and ssh_config, and returns the guests' ssh ports. */
 export async function createAccess(): Promise<Record<string, number>> {
   mkdirSync(statePath(), { recursive: true, mode: 0o700 });
   await createKey(statePath("key"));
