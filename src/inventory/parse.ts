@@ -6,8 +6,6 @@ import { readYaml } from "./read-yaml.js";
 import { resolveCluster } from "./resolve/cluster.js";
 import type { Folders } from "./resolve/paths.js";
 
-export type { InventoryError };
-
 export type InventoryResult =
   | { readonly ok: true; readonly cluster: Cluster }
   | { readonly ok: false; readonly errors: readonly InventoryError[] };

@@ -1,9 +1,8 @@
 import { execFile } from "node:child_process";
-import { createReadStream } from "node:fs";
-import { text } from "node:stream/consumers";
-import { getSystemErrorMap, promisify } from "node:util";
+import { promisify } from "node:util";
 import type { Host } from "../discover/inventory.js";
 import { MAX_FILE_BYTES } from "../inventory/limits.js";
+import { readNamedFile } from "../inventory/read-file.js";
 import { ProvisionError, UsageError } from "../model/errors.js";
 import { expandRange } from "../text/ranges.js";
 
@@ -20,7 +19,7 @@ const HOSTFILE_LINE = /^([\w.[\],-]+)(?::(\d+))?(?::\S+)?((?:\s+[\w-]+\s*=\s*\S+
 /** Each host once, in the order given. */
 export async function listHosts({ ranges, hostfile, slurm }: HostSources): Promise<Host[]> {
   const named = [...ranges, ...(slurm === undefined ? [] : await askSlurm(slurm))].flatMap(expandRange);
-  const listed = hostfile === undefined ? [] : parseHostfile(hostfile, await readHostfile(hostfile));
+  const listed = hostfile === undefined ? [] : await readHostfile(hostfile);
   const hosts = new Map(
     [...named.map((name): Host => ({ name })), ...listed].map((host) => [host.name, host]),
   );
@@ -54,16 +53,9 @@ export function parseHostfile(path: string, content: string): Host[] {
   }));
 }
 
-async function readHostfile(path: string): Promise<string> {
-  try {
-    return await text(createReadStream(path, { end: MAX_FILE_BYTES }));
-  } catch (error) {
-    const { errno = 0, message } = error as NodeJS.ErrnoException;
-    throw new UsageError(
-      `cannot read the hostfile ${path}: ${getSystemErrorMap().get(errno)?.[1] ?? message}`,
-      "Give the path of a file on this machine.",
-    );
-  }
+async function readHostfile(path: string): Promise<Host[]> {
+  const content = await readNamedFile("hostfile", path, "Give the path of a file on this machine.");
+  return parseHostfile(path, content);
 }
 
 async function askSlurm(partition: string | true): Promise<string[]> {
