@@ -1,5 +1,5 @@
+import { defaultName } from "../inventory/default-name.js";
 import { hostName, label } from "../inventory/schema/values.js";
-import { isAddress } from "../text/ipv4.js";
 import { commonest } from "../verify/judge/fold.js";
 import type { Attachment } from "./attach.js";
 import { fits } from "./draft.js";
@@ -22,11 +22,12 @@ export class Names {
 
   /** Where n01's address is called n01-fast, the fabric is "fast". */
   nameFabric(network: Network, attachments: readonly Attachment[]): string {
-    const endings = attachments.flatMap(({ node, address }) =>
-      this.aliases(address).flatMap((alias) =>
-        alias.startsWith(`${short(node)}-`) ? alias.slice(short(node).length + 1) : [],
-      ),
-    );
+    const endings = attachments.flatMap(({ node, address }) => {
+      const lead = defaultName(node, "");
+      return this.aliases(address).flatMap((alias) =>
+        alias.startsWith(lead) ? alias.slice(lead.length) : [],
+      );
+    });
     const stem =
       commonest(endings.filter((ending) => fits(label, ending)))?.slice(0, 60) ?? USUAL_NAMES[network.type];
     const taken = new Set(this.fabrics.values());
@@ -45,7 +46,7 @@ export class Names {
     const { node, address } = attachment;
     if (address === undefined) return undefined;
     const aliases = this.aliases(address);
-    const usual = `${short(node)}-${this.fabricOf(attachment)}`;
+    const usual = defaultName(node, this.fabricOf(attachment));
     const free = aliases.filter((alias) => !this.claimed.has(alias.toLowerCase()));
     const isOwn = aliases.includes(node) && !earlier.includes(node);
     const shortest = free.toSorted((a, b) => Number(a.includes(".")) - Number(b.includes(".")))[0];
@@ -55,7 +56,7 @@ export class Names {
   }
 
   isDefault(attachment: Attachment, name: string | undefined): boolean {
-    return name === `${short(attachment.node)}-${this.fabricOf(attachment)}`;
+    return name === defaultName(attachment.node, this.fabricOf(attachment));
   }
 
   /** What most of the nodes that were asked say, so that one wrong hosts file is the odd one out. */
@@ -63,8 +64,4 @@ export class Names {
     const answers = this.tables.map((table) => table[address ?? ""]).filter((names) => names !== undefined);
     return (commonest(answers) ?? []).filter((name) => fits(hostName, name));
   }
-}
-
-function short(node: string): string {
-  return isAddress(node) ? node.replaceAll(".", "-") : node.replace(/\..*/, "");
 }

@@ -1,5 +1,5 @@
 import type { ClusterNode, Hca, PartitionAddress } from "../../model/cluster.js";
-import { isAddress } from "../../text/ipv4.js";
+import { defaultName } from "../default-name.js";
 import type { Entry } from "../entry.js";
 import { didYouMean } from "../hints.js";
 import type { HcaInput } from "../schema/hcas.js";
@@ -53,12 +53,6 @@ function resolveInterface(
     scope.hostNames.claim(isNodeItself ? `${name} on a fabric` : name, givenName.winner, node.name);
   }
   return { address, name };
-}
-
-/** The domain goes, since launchers cut a host name at its first dot. */
-function defaultName(node: string, network: string, ordinal: number): string {
-  const short = isAddress(node) ? node.replaceAll(".", "-") : node.replace(/\..*/, "");
-  return `${short}-${network}${ordinal > 1 ? `-${ordinal}` : ""}`;
 }
 
 function resolveChildren(
