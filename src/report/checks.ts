@@ -1,7 +1,7 @@
-import { styleText } from "node:util";
 import type { Check } from "../model/checks.js";
 import { printable } from "../text/printable.js";
 import { foldNames } from "../text/ranges.js";
+import { painter } from "./style.js";
 
 const MARKS = {
   pass: ["✓", "green"],
@@ -16,8 +16,7 @@ const MOST_LINE_CHARACTERS = 300;
 
 /** One line, and below it the tool's words and the fix. There is no newline at the end. */
 export function formatCheck({ id, status, nodes, summary, fix, output }: Check, colour: boolean): string {
-  const paint = (style: Parameters<typeof styleText>[0], text: string): string =>
-    colour ? styleText(style, text, { validateStream: false }) : text;
+  const paint = painter(colour);
   const [mark, style] = MARKS[status];
   const where = nodes.length > 0 ? `${foldNames(nodes)}: ` : "";
   const [headline, ...more] = printable(`${where}${status === "skip" ? "skipped: " : ""}${summary}`).split(
