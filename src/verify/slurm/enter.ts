@@ -4,12 +4,13 @@ import type { ToolRun } from "../../model/evidence-runs.js";
 import type { SlurmSettings } from "../../model/slurm.js";
 import type { Access, AccessOptions } from "../access.js";
 import { counted, foldChecks } from "../judge/fold.js";
+import { judgeRankLimit } from "../judge/rank-limits.js";
 import { attempt, describeEnd } from "../run-tool.js";
 import type { Sessions } from "../sessions.js";
 import { accountOf, hasSlots, type Member, type Survey } from "../survey.js";
 import { allocate } from "./allocate.js";
 import { eligibility } from "./eligibility.js";
-import { judgeRankLimit, readRankLimits } from "./rank-limits.js";
+import { readRankLimits } from "./rank-limits.js";
 
 const ID = "slurm.allocation";
 const SINFO_SECONDS = 60;
