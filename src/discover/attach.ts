@@ -16,7 +16,7 @@ export interface Attachment {
   readonly address?: string;
 }
 
-export interface Wiring {
+interface Wiring {
   readonly attachments: readonly Attachment[];
   readonly remarks: readonly Remark[];
 }

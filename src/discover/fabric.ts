@@ -7,7 +7,7 @@ import { managersOf } from "./managers.js";
 import type { Network } from "./networks.js";
 import type { Candidate } from "./ports.js";
 
-export interface FabricDraft extends Noted<Keys> {
+interface FabricDraft extends Noted<Keys> {
   /** Playbooks that would disturb what is there, with the reason. */
   readonly unmanaged: Readonly<Record<string, string>>;
 }

@@ -67,7 +67,7 @@ function differences(node: NodeDraft, usual: NodeDraft): string {
 }
 
 /** A range that expands to these values in this order, as a range that pairs up with the nodes must. */
-export function foldInOrder(values: readonly string[]): string {
+function foldInOrder(values: readonly string[]): string {
   const folded = foldNames(values);
   if (values.length < 2 || expandRange(folded).join() === values.join()) return folded;
   const lastNumber = (value: string): [string, number] => {

@@ -19,7 +19,7 @@ export interface Host {
 }
 
 /** All that was asked for and seen. Plain data. */
-export interface Observations {
+interface Observations {
   readonly name: string;
   readonly ssh: Keys;
   readonly users: readonly string[];

@@ -6,7 +6,7 @@ import { RECEIPT } from "../mpi/receipt.js";
 import { STACKS } from "../mpi/stacks.js";
 import { raw, sh } from "../text/shell.js";
 
-export interface MpiPrefix {
+interface MpiPrefix {
   readonly stack: MpiSettings["stack"];
   readonly version: string;
   readonly prefix: string;

@@ -2,7 +2,7 @@ import { stringify } from "yaml";
 import { printable } from "../text/printable.js";
 import type { Keys, Noted } from "./draft.js";
 
-export interface InventoryDraft {
+interface InventoryDraft {
   readonly name: Noted<string>;
   readonly ssh: Keys;
   readonly users: Noted<readonly string[]>;

@@ -1,6 +1,6 @@
 import type { Fix, Problems } from "./problems.js";
 
-export type Content = string | number | boolean | null | Entry[] | Map<string, Entry>;
+type Content = string | number | boolean | null | Entry[] | Map<string, Entry>;
 
 /**
  * One value of the inventory that knows where it stands. It is `present`, `absent`, or neither: rejected,

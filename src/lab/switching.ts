@@ -31,7 +31,7 @@ export function destinations(ports: readonly Port[], from: Port, mac: string): P
   return owner ? [owner] : neighbours.filter((to) => to.kind !== "gateway" || mac === "ffffffffffff");
 }
 
-export interface Packet {
+interface Packet {
   readonly destinationMac: string;
   /** As QEMU sends it: a 32-bit length, then the Ethernet frame. */
   readonly bytes: Buffer;

@@ -6,7 +6,7 @@ import { statePath } from "./paths.js";
 import { type Accelerator, guestArguments } from "./qemu.js";
 import { type Box, makeBox } from "./vagrant-box.js";
 
-export interface Domain {
+interface Domain {
   readonly cpus: number;
   /** In MiB. */
   readonly memory: number;

@@ -2,12 +2,12 @@ import type { LinkEvidence } from "../model/evidence-pairs.js";
 import { ran } from "../model/evidence-runs.js";
 import type { Evidence } from "../model/evidence.js";
 
-export const MEASURES = [
+const MEASURES = [
   { key: "bandwidth", title: "RDMA write bandwidth", unit: "Gb/s", moreIsBetter: true },
   { key: "latency", title: "RDMA send latency", unit: "µs", moreIsBetter: false },
 ] as const;
 
-export type Measure = (typeof MEASURES)[number];
+type Measure = (typeof MEASURES)[number];
 
 /** One direction between two nodes. With several ports on the fabric, the worst of them. */
 export interface Cell {

@@ -5,7 +5,7 @@ import { excerpt, failureDetails, indent, type Paint } from "./style.js";
 
 const MOST_ADDRESSES_SHOWN = 4;
 
-export interface RunView {
+interface RunView {
   readonly paint: Paint;
   /** The most lines of one diff to show; 0 shows none. */
   readonly diffLines: number;

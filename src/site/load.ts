@@ -8,7 +8,7 @@ import { mustBe } from "./arguments.js";
 import { blame, type Blame } from "./blame.js";
 import { MadePlaybook } from "./made.js";
 
-export interface Loaded {
+interface Loaded {
   readonly playbooks: readonly Playbook[];
   readonly errors: readonly (Blame & { readonly fix: string })[];
 }

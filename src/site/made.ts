@@ -2,7 +2,7 @@ import type { System } from "../facts/system.js";
 import type { Intent } from "../model/playbook.js";
 import type { Context } from "./types.js";
 
-export interface Setting {
+interface Setting {
   /** Keeps one playbook's ids apart from another's. */
   readonly playbook: string;
   readonly system: System;

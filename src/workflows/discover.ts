@@ -12,7 +12,7 @@ import type { Cluster, ClusterNode, SshSettings } from "../model/cluster.js";
 import { ProvisionError, toFailure, UsageError, type Failure } from "../model/errors.js";
 import type { Connector, Session } from "../model/session.js";
 
-export interface DiscoverOptions {
+interface DiscoverOptions {
   readonly name: string;
   readonly hosts: readonly Host[];
   readonly ssh: Partial<Record<Exclude<keyof SshSettings, "host">, string | number>>;

@@ -4,7 +4,7 @@ import { homedir } from "node:os";
 import { dirname, join, relative, resolve } from "node:path";
 import { UsageError } from "../model/errors.js";
 
-export interface InventoryChoice {
+interface InventoryChoice {
   readonly path: string;
   /** Why this one, when the user did not name it. */
   readonly reason?: string;

@@ -2,7 +2,7 @@ import type { Entry } from "../entry.js";
 import { expandValue, type MemberKind } from "./expand.js";
 
 /** A node's place among the nodes of a range. */
-export interface Position {
+interface Position {
   readonly range: string;
   readonly index: number;
   readonly count: number;

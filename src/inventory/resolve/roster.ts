@@ -5,7 +5,7 @@ import type { NodeInput, Settings } from "../schema/nodes.js";
 import { expandKey, expandValue, HOST_NAME } from "./expand.js";
 import type { Layer } from "./layers.js";
 
-export interface ListedNode {
+interface ListedNode {
   readonly name: string;
   /** Its definition under `nodes`. */
   readonly entry: Entry<NodeInput>;

@@ -8,7 +8,7 @@ import { pcieCeiling, portRate } from "./rates.js";
 /** Healthy cards reach about 95% of the ceiling, and a link that lost half its lanes 50%. */
 const PASS_SHARE = 0.8;
 
-export interface Threshold {
+interface Threshold {
   readonly gbps: number;
   /** Where the figure comes from. */
   readonly basis: string;

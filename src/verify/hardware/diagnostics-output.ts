@@ -10,7 +10,7 @@ export interface Manager {
   readonly state: (typeof MANAGER_STATES)[number];
 }
 
-export interface CableEnd {
+interface CableEnd {
   /** A switch has one for all its ports. */
   readonly guid: string;
   readonly port: number;
@@ -26,7 +26,7 @@ export interface FabricPort extends CableEnd {
   readonly peer?: Omit<CableEnd, "name">;
 }
 
-export interface Stage {
+interface Stage {
   readonly name: string;
   readonly warnings: number;
   readonly errors: number;

@@ -8,14 +8,14 @@ import { attempt } from "../run-tool.js";
 
 const ANSWER_SECONDS = 60;
 
-export interface Request {
+interface Request {
   readonly settings: SlurmSettings;
   readonly user: string;
   readonly names: readonly string[];
   readonly minutes: number;
 }
 
-export interface Grant {
+interface Grant {
   readonly run: ToolRun;
   /** Absent when Slurm refused. */
   readonly job?: string;

@@ -9,7 +9,7 @@ import type { SlurmSettings } from "../../model/slurm.js";
 import type { Problem } from "../ports.js";
 import { hasSlots, type Member } from "../survey.js";
 
-export interface Eligibility {
+interface Eligibility {
   /** With Slurm's name for each. */
   readonly wanted: ReadonlyMap<Member, string>;
   /** `busy` nodes run other people's jobs, and get no test traffic. */
