@@ -69,11 +69,11 @@ function inline(value: unknown): string {
   return Array.isArray(value) ? text.replace(/^\[ (.*) \]$/, "[$1]") : text;
 }
 
-/** Notes quote the nodes, so no character may end the comment. */
+/** Notes quote the nodes, so no character may end the comment, or make the file look like anything but UTF-8. */
 function comments(notes: readonly string[]): string[] {
   const line = new RegExp(String.raw`\S.{0,${COMMENT_WIDTH}}(?= |$)|\S+`, "g");
   return notes.flatMap((note) =>
-    (printable(note).replace(/\s+/g, " ").match(line) ?? []).map(
+    (printable(note).replaceAll("\ufffd", "?").replace(/\s+/g, " ").match(line) ?? []).map(
       (text, at) => `# ${at > 0 ? "  " : ""}${text}`,
     ),
   );

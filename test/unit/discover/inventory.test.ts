@@ -247,6 +247,12 @@ test("any wiring gives a valid inventory, in which each address is on its own no
   t.notThrows(() => fc.assert(property, { seed: 8, numRuns: 300 }));
 });
 
+test("bytes from a card that are not UTF-8 leave the inventory readable", (t) => {
+  const firmware = Buffer.from([0x32, 0xff]).toString();
+  const { text } = discovered(nodes(2, (n) => [ib("mlx5_0", `10.0.0.${n}/24`, { firmware })]));
+  t.regex(text, /# Card: firmware 2\?\n/);
+});
+
 test("hostfiles of every launcher", (t) => {
   const read = (text) => parseHostfile("hosts", text).map(({ name, slots }) => `${name} ${slots}`);
   t.deepEqual(read("\uFEFFa slots=4 max_slots=8 # x\r\n\r\nb:2\nc\nd\nd\ne:3:mlx5_0\nf[1-2]\ng:2 ifhn=x"), [
