@@ -33,7 +33,7 @@ export function benchPlanning(count: number): Promise<[string, Cost][]> {
       const recording = join(site.directory, "recording.json");
       const answers = await onFirstNode(cluster, host, (options) => plan(playbooks, options));
       await writeFile(recording, JSON.stringify({ host, answers }));
-      const words = [process.execPath, packagePath("bench/replay-plan.js"), inventory, ONLY, recording];
+      const words = [process.execPath, packagePath("dist/bench/replay-plan.js"), inventory, ONLY, recording];
       const { stdout, ...cost } = await timed({ words });
       if (stdout.endsWith("\n0\n") === changes)
         throw new Error(`the plan is not as expected:\n${stdout.slice(-2000)}`);

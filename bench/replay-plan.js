@@ -3,11 +3,11 @@ import { Buffer } from "node:buffer";
 import { readFileSync } from "node:fs";
 import process from "node:process";
 import { setImmediate } from "node:timers/promises";
-import { PLAYBOOKS } from "../dist/playbooks/index.js";
-import { plan } from "../dist/src/engine/apply.js";
-import { loadInventory } from "../dist/src/inventory/load.js";
-import { formatRun } from "../dist/src/report/run.js";
-import { painter } from "../dist/src/report/style.js";
+import { PLAYBOOKS } from "../playbooks/index.js";
+import { plan } from "../src/engine/apply.js";
+import { loadInventory } from "../src/inventory/load.js";
+import { formatRun } from "../src/report/run.js";
+import { painter } from "../src/report/style.js";
 
 const [inventory, only, recording] = process.argv.slice(2);
 const { host, answers } = JSON.parse(readFileSync(recording, "utf8"));

@@ -7,6 +7,6 @@ if [ "$npm_config_global" = true ] && [ -n "$_PACOTE_NO_PREPARE_" ] && [ "$npm_c
 fi
 # A global install leaves out the compiler.
 [ -e node_modules/.bin/tsc ] || npm ci --global=false --include=dev --ignore-scripts --no-audit --no-fund
-# The tests check the types. An install only needs the output.
+node scripts/bundle.js
+# The tests check the types. An install only needs their declarations.
 node_modules/.bin/tsc --noCheck
-chmod +x dist/src/cli/main.js
