@@ -16,8 +16,12 @@ export function common<Value>(values: readonly Value[]): Value | undefined {
   return new Set(values).size === 1 ? values[0] : undefined;
 }
 
-export function ucxJobVariables({ cluster }: Scope): Variables {
-  const soft = cluster.fabrics.some(({ type }) => type === "soft-roce");
+export function hasSoftRoce({ cluster }: Scope): boolean {
+  return cluster.fabrics.some(({ type }) => type === "soft-roce");
+}
+
+export function ucxJobVariables(scope: Scope): Variables {
+  const soft = hasSoftRoce(scope);
   return {
     // Naming only what is forbidden leaves DC and the GPU transports available.
     UCX_TLS: soft ? "rc,sm,self" : "^tcp",

@@ -10,16 +10,13 @@ const SNAPSHOT = "mpi-stacks";
 const TITLES = ["openmpi 4.1.4", "openmpi 5.0.11", "mpich", "mvapich", "intel"];
 const everywhere = (status) => ({ lab1: status, lab2: status, lab3: status });
 
-/** Over UCX on soft-RoCE, this build hangs at the end of the job. */
-const overLibfabric = (entry) => ({ ...entry, env: { ...entry.env, MPIR_CVAR_CH4_NETMOD: "ofi" } });
-
 function withStacks(edit = (inventory) => inventory) {
   return edited(async (inventory) => {
     inventory.mpi = [
       { stack: "openmpi" },
       await condaStack("openmpi"),
       { stack: "mpich" },
-      overLibfabric(await condaStack("mvapich")),
+      await condaStack("mvapich"),
       { ...(await condaStack("intel")), dapl: true },
     ];
     edit(inventory);

@@ -11,7 +11,7 @@ import { libfabricLog, psm3Log } from "../logs/libfabric.js";
 import { ucxLog } from "../logs/ucx.js";
 import { verbsNodeVariables } from "../ofi.js";
 import type { MpiStack, Runtime, RuntimeContext } from "../stack.js";
-import { UCX_PACKAGES, ucxJobVariables, ucxNodeVariables } from "../ucx.js";
+import { hasSoftRoce, UCX_PACKAGES, ucxJobVariables, ucxNodeVariables } from "../ucx.js";
 
 const FIRST_RELEASE_WITH_CH4: Readonly<Record<string, number>> = { debian: 12, ubuntu: 22 };
 
@@ -23,8 +23,8 @@ function runtime(context: RuntimeContext): Runtime {
   return {
     job: {
       MPIEXEC_PORT_RANGE: HYDRA_PORTS,
-      // UCX uses all rails, and libfabric one.
-      MPIR_CVAR_CH4_NETMOD: hasUcx && hasOfi ? "ucx" : undefined,
+      // UCX uses all rails, and libfabric one. Over soft-RoCE, though, MVAPICH's jobs on UCX hang as they end.
+      MPIR_CVAR_CH4_NETMOD: hasUcx && hasOfi ? (hasSoftRoce(context) ? "ofi" : "ucx") : undefined,
       ...(ucx && ucxJobVariables(context)),
       FI_PROVIDER: ofi ? "verbs;ofi_rxm" : undefined,
     },
