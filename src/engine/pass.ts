@@ -10,6 +10,7 @@ import { describeChange, describeOwed } from "./run-report.js";
 import type { WriteOptions } from "./run-options.js";
 import { reactionsOf, revertsOf, scriptsOf, sequenceOf, type Move, type Pass } from "./sequence.js";
 import { runStep } from "./steps.js";
+import { inGroups, writeTogether } from "./write-together.js";
 
 /** What apply and rollback each add to the journal around a pass. */
 export interface Bookkeeping {
@@ -53,11 +54,17 @@ export async function runPass(
     await runGuarded(run, options, { scripts: scriptsOf(moves), reverts: revertsOf(pass) });
     moves.filter((move) => !awaitsReboot(move)).forEach(report);
   } else {
-    for (const move of moves) {
-      run.say(move.label);
-      const context = { label: move.label, cutsConnection: cutsConnection(move.effects) };
-      for (const step of move.steps) await runStep(run, options, step, context);
-      if (!awaitsReboot(move)) report(move);
+    for (const group of inGroups(moves)) {
+      if (await writeTogether(run, group)) {
+        group.forEach(report);
+        continue;
+      }
+      for (const move of group) {
+        run.say(move.label);
+        const context = { label: move.label, cutsConnection: cutsConnection(move.effects) };
+        for (const step of move.steps) await runStep(run, options, step, context);
+        if (!awaitsReboot(move)) report(move);
+      }
     }
   }
 

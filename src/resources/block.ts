@@ -4,7 +4,7 @@ import { diffOf, withKeptLines } from "./bytes.js";
 import { contentBytes, type Content, type PathOptions } from "./file.js";
 import type { Kind } from "./kind.js";
 import { observePaths, type PathState } from "./path-state.js";
-import { writeScript } from "./write-script.js";
+import { writeScript, writeStep } from "./write-script.js";
 
 export function blockId(path: string): string {
   return `block:${path}`;
@@ -71,18 +71,8 @@ function compare(resource: BlockResource, seen: PathState): Difference | undefin
     summary: `${body === null ? "remove our lines from" : oldBody === null ? "add our lines to" : "update our lines in"} ${path}`,
     // Other people's lines may be secret, so the diff shows only ours.
     diff: diffOf(oldBody ?? "", body ?? ""),
-    // Each node has lines of its own around ours, so its scripts are made only when they run.
     steps: [
-      {
-        get script() {
-          return writeScript({
-            ...resource,
-            bytes: blockContent(resource, seen),
-            mode,
-            expected: seen.bytes,
-          });
-        },
-      },
+      writeStep(() => ({ ...resource, bytes: blockContent(resource, seen), mode, expected: seen.bytes })),
     ],
     effects: [],
     applied: { ...resource, bytes: body },

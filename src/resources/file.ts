@@ -4,7 +4,7 @@ import { render } from "../text/template.js";
 import { diffOf, toBytes, withKeptLines } from "./bytes.js";
 import type { Kind } from "./kind.js";
 import { observePaths, type PathState } from "./path-state.js";
-import { writeScript } from "./write-script.js";
+import { writeScript, writeStep } from "./write-script.js";
 
 export type Content = { readonly template: string; readonly data: object } | { readonly text: string };
 
@@ -53,14 +53,7 @@ function compare(resource: FileResource, seen: PathState): Difference | undefine
         ? `change the mode of ${path} from ${seen.mode.toString(8)} to ${mode?.toString(8)}`
         : `${bytes === null ? "remove" : seen.bytes === null ? "create" : "update"} ${path}`,
     diff: diffOf(seen.bytes ?? "", bytes ?? ""),
-    // A plan needs no scripts, so they are made only when they run.
-    steps: [
-      {
-        get script() {
-          return writeScript({ ...resource, bytes, expected: seen.bytes });
-        },
-      },
-    ],
+    steps: [writeStep(() => ({ ...resource, bytes, expected: seen.bytes }))],
     effects: [],
     applied: { ...resource, bytes, verbatim: true },
     earlier,

@@ -1,12 +1,21 @@
 import { spawnSync } from "node:child_process";
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  lstatSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import test from "ava";
 import fc from "fast-check";
 import { file } from "../../../src/resources/file.js";
 import { differenceOf, observeAll } from "../../../src/resources/kinds.js";
-import { writeScript } from "../../../src/resources/write-script.js";
+import { replaceScript, writeScript } from "../../../src/resources/write-script.js";
 
 const bash = (input) =>
   spawnSync("bash", ["--norc"], { input, env: { PATH: process.env.PATH, LC_ALL: "C" } });
@@ -52,6 +61,37 @@ for (const [name, write, said] of [
     t.regex(stderr.toString(), said);
   });
 }
+
+test("files written together get their own modes, and one that two paths lead to is written once", (t) => {
+  const at = (name) => join(t.context, name);
+  writeFileSync(at("kept"), "old", { mode: 0o640 });
+  symlinkSync("kept", at("link"));
+  const writes = [
+    { path: at("program"), bytes: "a", mode: 0o755 },
+    { path: at("deep/er"), bytes: "", mode: 0o600 },
+    { path: at("link"), bytes: "new", expected: "old" },
+    { path: at("kept"), bytes: "new", expected: "old" },
+  ];
+  t.is(bash(replaceScript(writes)).status, 0);
+  t.deepEqual(
+    writes.map(({ path }) => [readFileSync(path, "utf8"), statSync(path).mode & 0o777]),
+    [
+      ["a", 0o755],
+      ["", 0o600],
+      ["new", 0o640],
+      ["new", 0o640],
+    ],
+  );
+  t.true(lstatSync(at("link")).isSymbolicLink());
+  t.deepEqual(readdirSync(t.context), ["deep", "kept", "link", "program"]);
+});
+
+test("none of the files written together changes when one was edited", (t) => {
+  const [first, second] = ["a", "b"].map((name) => join(t.context, name));
+  writeFileSync(second, "edited");
+  const writes = [first, second].map((path) => ({ path, bytes: "new", expected: null }));
+  t.deepEqual([bash(replaceScript(writes)).status, readdirSync(t.context)], [1, ["b"]]);
+});
 
 test("a mode alone is a change", (t) => {
   const resource = file(join(t.context, "a"), { text: "a" });
