@@ -31,21 +31,25 @@ export interface Install {
 /** Follows a pack's name in the name of the file that holds its checksum. It is written last. */
 export const SUM_ENDING = ".sha256";
 
+export function prefixId(prefix: string, receipt: string): string {
+  return `mpi:${prefix}:${receipt}`;
+}
+
 export function installId({ prefix, origin }: Install): string {
-  return `mpi:${prefix}:${receiptOf(origin)}`;
+  return prefixId(prefix, receiptOf(origin));
 }
 
 function hasReceipt({ prefix, origin }: Install): string {
   return sh`{ read -r receipt <${`${prefix}/${RECEIPT}`} && [ "$receipt" = ${receiptOf(origin)} ]; } 2>/dev/null`;
 }
 
-function launchersOf({ settings }: Install): string[] {
+export function launchersOf(settings: MpiSettings): string[] {
   const { programFolders, launcher } = STACKS[settings.stack].layout;
   return programFolders.map((folder) => `${folder}/${launcher}`);
 }
 
 function isInstalled(install: Install): string {
-  const tests = launchersOf(install).map((path) => sh`[ -x ${`${install.prefix}/${path}`} ]`);
+  const tests = launchersOf(install.settings).map((path) => sh`[ -x ${`${install.prefix}/${path}`} ]`);
   return `${hasReceipt(install)} && { ${tests.join(" || ")}; }`;
 }
 
@@ -62,7 +66,7 @@ ${raw(shared ? asOwner : 'writer() { "$@"; }')}`;
 }
 
 function checkTree(install: Install): string {
-  const launchers = launchersOf(install);
+  const launchers = launchersOf(install.settings);
   const { libraryFolders } = STACKS[install.settings.stack].layout;
   return sh`launcher= search=
 for path in ${launchers}; do [[ -n $launcher || ! -x $tree/$path ]] || launcher=$tree/$path; done

@@ -8,7 +8,7 @@ import { platformOf } from "../../src/platform/platforms.js";
 import { packages } from "../../src/resources/packages.js";
 import { keep, later, refusal, warning } from "../../src/resources/playbook.js";
 import { sharedBuild } from "./builders.js";
-import { awaitTask, installId, installTask } from "./install.js";
+import { awaitTask, installId, installTask, launchersOf, prefixId } from "./install.js";
 import { supportingPackages } from "./package-lists.js";
 import type { Peers } from "./peers.js";
 import { sharedWriter } from "./writers.js";
@@ -40,14 +40,19 @@ export function driverWarnings(settings: MpiSettings, driver: string | undefined
   return message === undefined ? [] : [warning(message)];
 }
 
+function adoption(settings: MpiSettings, prefix: string, seen: MpiSighting | undefined): Intent[] {
+  if (!seen?.installation) {
+    const message = `cannot adopt ${titleOf(settings)}: ${prefix} has no ${launchersOf(settings).join(" or ")}`;
+    return [refusal(message, "Correct the prefix, or mount it on this node.")];
+  }
+  // Our earlier install there would otherwise count as no longer wanted.
+  return seen.receipt === undefined ? [] : [keep(prefixId(prefix, seen.receipt))];
+}
+
 export function prefixIntents({ node, settings, seen }: StackOnNode, peers: Peers): Intent[] {
   const { prefix, origin } = settings;
   if (prefix === undefined) return [];
-  if (!origin) {
-    const { programFolders, launcher } = STACKS[settings.stack].layout;
-    const message = `cannot adopt ${titleOf(settings)}: ${prefix} has no ${programFolders.map((folder) => `${folder}/${launcher}`).join(" or ")}`;
-    return seen?.installation ? [] : [refusal(message, "Correct the prefix, or mount it on this node.")];
-  }
+  if (!origin) return adoption(settings, prefix, seen);
   if (seen?.foreign) {
     const fix = `Give another prefix, or remove ${origin.method} to adopt what is there.`;
     return [

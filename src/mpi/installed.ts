@@ -10,6 +10,8 @@ export interface MpiSighting {
   readonly installation?: Installation;
   /** The prefix that we are to fill holds files that we did not put there. */
   readonly foreign: boolean;
+  /** Of an adopted prefix that we once filled. */
+  readonly receipt?: string;
 }
 
 const VERSION = /^\w[\w.+-]*$/;
@@ -44,9 +46,14 @@ function probeEntry({ stack: name, prefix, version = "", origin }: MpiSettings):
       .map((build) => probePackaged(stack, build))
       .join("\n");
   const place = sh`prefix=${prefix} suffix= version=${version}`;
-  if (!origin) return `${place}\n${describe(stack)}`;
-  return sh`${raw(place)} value=
-read -r value <"$prefix/"${RECEIPT}
+  const readReceipt = sh`${raw(place)} value=
+read -r value <"$prefix/"${RECEIPT}`;
+  if (!origin) {
+    return sh`${raw(readReceipt)}
+[[ ! $value =~ ^[0-9a-f]{64}$ ]] || printf 'receipt\t%s\n' "$value"
+${raw(describe(stack))}`;
+  }
+  return sh`${raw(readReceipt)}
 [ -n "$value" ] || [ ! -e "$prefix" ] || [ -z "$(ls -A "$prefix")" ] || echo foreign
 [ "$value" != ${receiptOf(origin)} ] || ${raw(describe(stack))}`;
 }
@@ -60,7 +67,8 @@ function parseEntry(output: string): MpiSighting {
     all.find(([tag]) => tag === "found") ?? [];
   if (!VERSION.test(version)) return { foreign };
   const found = { programs: values("program"), libraryFolders: values("library"), build: values("build") };
-  return { foreign, installation: { version, prefix, suffix, programFolder, ...found } };
+  const [receipt] = values("receipt");
+  return { foreign, receipt, installation: { version, prefix, suffix, programFolder, ...found } };
 }
 
 /** One sighting for each entry of the inventory's `mpi`. */

@@ -1,6 +1,15 @@
+import { execFileSync } from "node:child_process";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import test from "ava";
 import { mpi } from "../../../playbooks/mpi.js";
+import { EMPTY_JOURNAL } from "../../../src/engine/journal.js";
+import { probeScript } from "../../../src/facts/gather.js";
+import { installedMpi } from "../../../src/mpi/installed.js";
+import { RECEIPT, receiptOf } from "../../../src/mpi/receipt.js";
 import { DEBIAN, outline, ROCKY } from "../../support/adapter-facts.js";
+import { ORIGIN, planned, summariesOf, wish } from "../engine/support.js";
 import { card, FILE, intentsOf, mpiCluster } from "../mpi/support.js";
 
 const FRESH = {
@@ -86,4 +95,28 @@ test("an old Intel MPI gets a dat.conf entry, with or without IPoIB", (t) => {
   const line = (more) => plan(entry, facts, {}, more).at(-1).bytes;
   t.is(line(), 'provision-0 u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0 "ib1 0" ""\n');
   t.regex(line({ nodes: { a: { hcas: [{ fabric: "ib" }] } } }), /libdaploscm.so.2 dapl.2.0 "mlx4_0 2"/);
+});
+
+test("a prefix that we filled stays when the inventory adopts it, and goes when it adopts another", (t) => {
+  const folder = mkdtempSync(join(tmpdir(), "provision-mpi-"));
+  t.teardown(() => rmSync(folder, { recursive: true }));
+  const [ours, theirs] = ["ours", "theirs"].map((name) => join(folder, name));
+  for (const prefix of [ours, theirs]) {
+    mkdirSync(`${prefix}/bin`, { recursive: true });
+    writeFileSync(`${prefix}/bin/mpiexec.hydra`, "", { mode: 0o755 });
+  }
+  const entry = { stack: "mpich", version: "4" };
+  for (const method of ["archive", "source"]) {
+    const filled = { ...entry, prefix: ours, [method]: FILE };
+    writeFileSync(`${ours}/${RECEIPT}`, `${receiptOf(mpiCluster([filled]).mpi[0].origin)}\n`);
+    const [install] = planned([wish(plan(filled).filter(({ kind }) => kind === "task"))]).changes;
+    const journal = { ...EMPTY_JOURNAL, owned: [{ ...ORIGIN, original: install.difference.earlier }] };
+    const adopting = (prefix) => {
+      const script = probeScript([installedMpi], { cluster: mpiCluster([{ ...entry, prefix }]) });
+      const seen = installedMpi.parse(execFileSync("bash", ["-c", script], { encoding: "utf8" }));
+      return summariesOf(planned([wish(plan({ ...entry, prefix }, { installedMpi: seen }))], {}, journal));
+    };
+    t.deepEqual(adopting(ours), [], method);
+    t.deepEqual(adopting(theirs), [`remove MPICH 4 from ${ours}`], method);
+  }
 });
