@@ -28,6 +28,7 @@ export function resolveMpi(section: Entry<MpiInput>, folders: Folders): MpiSetti
     if (given !== undefined) prefixes.claim(prefix, item.get("prefix"));
     checkRoute(item, stack);
     checkOptions(item, stack);
+    checkEnv(item);
     const packages = item.get("packages").present ? words(item.get("packages")) : undefined;
     const variables = item.get("env").members();
     const env = Object.fromEntries(variables.map(({ key, value = "" }) => [key, value]));
@@ -93,4 +94,16 @@ function checkOptions(item: Item, stack: Stack): void {
     );
   if (dapl.present && stack !== "intel")
     dapl.reportKey(`${stack} does not use uDAPL`, "Remove dapl: it is for stack intel.");
+}
+
+/** Tcl recodes a modulefile's text by the user's locale, and no escape comes out the same in all of them. */
+function checkEnv(item: Item): void {
+  for (const variable of item.get("env").members()) {
+    const character = /\P{ASCII}/u.exec(variable.value ?? "")?.[0];
+    if (character !== undefined)
+      variable.report(
+        `${variable.key} holds "${character}", which a module would garble; expected ASCII`,
+        "Keep the value to ASCII, or set the variable in the job's own script.",
+      );
+  }
 }

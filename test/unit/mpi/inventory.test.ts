@@ -16,6 +16,7 @@ const mistakes = [
   [[{ ...own, source: FILE, configure: ["--prefix=/sw"] }], /cannot set the prefix/],
   [[{ stack: "intel", version: "2021", installer: FILE }], /accept_license: true/],
   [[{ stack: "mpich", dapl: true }], /does not use uDAPL/],
+  [[{ stack: "mpich", env: { PLAIN: "a ~b", SITE: "Zürich €" } }], /SITE holds .*ü.*expected ASCII/],
   [
     [
       { ...own, prefix: "/a" },
