@@ -5,6 +5,7 @@ import type { DriverSettings } from "../../src/model/adapter-settings.js";
 import type { Notice } from "../../src/model/playbook.js";
 import { modelOf, rdmaModuleOf } from "../driver/card-models.js";
 import { limitsOf, noticeOf } from "../driver/limits.js";
+import { moduleOptions } from "../driver/options.js";
 import { INBOX, releaseOf, titleOf, type Driver } from "../driver/release.js";
 
 export interface IpoibDriver {
@@ -25,12 +26,18 @@ export function connectedModeNotices(hca: string, given: IpoibDriver): Notice[] 
   // The first bit of an IPoIB address is the driver's own word that it has the mode.
   if (stays && (seen?.mode === "connected" || /^[89a-f]/.test(seen?.hardwareAddress ?? ""))) return [];
 
-  const enhancedOff = wanted?.options.ib_ipoib?.ipoib_enhanced === "0" || (stays && module.enhancedOff);
+  const enhancedOff = turnsEnhancedOff(wanted) || (stays && module.enhancedOff);
   return limitsOf(driver, "connected mode")
     .filter(({ unlessEnhancedOff }) => !(unlessEnhancedOff && enhancedOff))
     .map((limit) =>
       noticeOf(limit, `${hca} cannot run in connected mode: ${titleOf(driver)} ${limit.problem}`),
     );
+}
+
+function turnsEnhancedOff(wanted: DriverSettings | undefined): boolean {
+  return moduleOptions(wanted).some(
+    ({ module, name, value }) => module === "ib_ipoib" && name === "ipoib_enhanced" && value === "0",
+  );
 }
 
 function runsEnhanced(card: Card): boolean {

@@ -97,6 +97,11 @@ for (const [title, node, expected] of [
   ["MLNX_OFED 5.8", { id: "1017", driver: ofed("5.8-1.1.2.1") }, /^refusal: .*unless enhanced IPoIB is off/],
   ["MLNX_OFED 5.8, switched", { id: "1017", driver: ofed("5.8-1.1.2.1", OFF) }, /^$/],
   [
+    "MLNX_OFED 5.8, switched with dashes",
+    { id: "1017", driver: ofed("5.8-1.1.2.1", { "ib-ipoib": { "ipoib-enhanced": 0 } }) },
+    /^$/,
+  ],
+  [
     "MLNX_OFED 23.07, switched",
     { id: "1017", driver: ofed("23.07-0.5.1.2", OFF) },
     /^refusal: .*MLNX_OFED 23.07/,
