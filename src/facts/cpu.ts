@@ -13,16 +13,3 @@ export const cpu: Fact<Cpu> = {
   // The threads of one core all list the same siblings.
   parse: (output) => ({ cores: Math.max(1, new Set(shown(output).values()).size) }),
 };
-
-/** Read only for the MPI stacks that tune themselves by the CPU. */
-export const cpuModel: Fact<string> = {
-  name: "cpu-model",
-  probe: ({ cluster }) =>
-    cluster.mpi.some(({ stack }) => stack === "mvapich2" || stack === "intel")
-      ? sh`local line
-while read -r line && [ -n "$line" ]; do
-  case \${line%%$'\t'*} in 'model name' | 'CPU part' | cpu) printf '%s\n' "\${line#*: }" ;; esac
-done </proc/cpuinfo`
-      : "",
-  parse: (output) => output.trim(),
-};

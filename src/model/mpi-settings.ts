@@ -2,7 +2,7 @@ import type { Artifact } from "./adapter-settings.js";
 
 export type MpiRoute = MpiOrigin["method"] | "packages";
 
-/** The stacks, with the ways to install each. All can be adopted too. */
+/** Registers each `src/mpi/stacks/NAME.ts`, with the ways to install it. All can be adopted too. */
 export const MPI_ROUTES = {
   openmpi: ["packages", "archive", "source"],
   hpcx: ["archive"],

@@ -1,9 +1,11 @@
-import { cpuModel } from "../facts/cpu.js";
 import { findRails } from "../facts/rails.js";
 import { rdma } from "../facts/rdma.js";
 import type { Cluster } from "../model/cluster.js";
+import type { Fact } from "../model/fact.js";
 import type { Peer } from "../model/playbook.js";
 import { shared } from "../resources/playbook.js";
+import { sh } from "../text/shell.js";
+import { STACKS } from "./stacks.js";
 
 const MELLANOX = "15b3:";
 
@@ -13,6 +15,19 @@ export interface Hardware {
   readonly mixed?: boolean;
   readonly allMellanox: boolean;
 }
+
+/** Read only for the MPI stacks that tune themselves by the CPU. */
+const cpuModel: Fact<string> = {
+  name: "cpu-model",
+  probe: ({ cluster }) =>
+    cluster.mpi.some(({ stack }) => STACKS[stack].tunesByHardware)
+      ? sh`local line
+while read -r line && [ -n "$line" ]; do
+  case \${line%%$'\t'*} in 'model name' | 'CPU part' | cpu) printf '%s\n' "\${line#*: }" ;; esac
+done </proc/cpuinfo`
+      : "",
+  parse: (output) => output.trim(),
+};
 
 export const hardwareFacts = { cpuModel, rdma };
 

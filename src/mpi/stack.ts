@@ -93,5 +93,7 @@ export interface MpiStack {
   withoutRdma?(build: readonly string[]): string | undefined;
   /** `driver` is what a vendor's driver calls itself, and absent for the distribution's. */
   driverWarning?(settings: MpiSettings, driver: string | undefined): string | undefined;
+  /** It tunes itself by CPU and card, so its runtime has `mixed` and the nodes' CPUs are compared. */
+  readonly tunesByHardware?: boolean;
   runtime(context: RuntimeContext): Runtime;
 }

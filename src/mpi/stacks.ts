@@ -1,20 +1,19 @@
-import type { MpiSettings } from "../model/mpi-settings.js";
+import { MPI_STACKS, type MpiSettings } from "../model/mpi-settings.js";
 import type { MpiStack } from "./stack.js";
-import { hpcx } from "./stacks/hpcx.js";
-import { intel } from "./stacks/intel.js";
-import { mpich } from "./stacks/mpich.js";
-import { mvapich } from "./stacks/mvapich.js";
-import { mvapich2 } from "./stacks/mvapich2.js";
-import { openmpi } from "./stacks/openmpi.js";
 
-export const STACKS: Readonly<Record<MpiSettings["stack"], MpiStack>> = {
-  openmpi,
-  hpcx,
-  mpich,
-  mvapich2,
-  mvapich,
-  intel,
-};
+type Name = MpiSettings["stack"];
+
+/** A stack's file cannot import this one, which waits for it. */
+async function load(name: Name): Promise<[Name, MpiStack]> {
+  const { [name]: stack } = (await import(`./stacks/${name}.js`)) as Partial<Record<Name, MpiStack>>;
+  if (!stack) throw new Error(`src/mpi/stacks/${name}.ts does not export ${name}`);
+  return [name, stack];
+}
+
+/** Loaded by name, so that the model holds the only list and an inventory is read without this code. */
+export const STACKS = Object.fromEntries(await Promise.all(MPI_STACKS.map(load))) as Readonly<
+  Record<Name, MpiStack>
+>;
 
 export function stackNamed(name: string): MpiStack {
   const stack = Object.entries(STACKS).find(([known]) => known === name)?.[1];

@@ -100,5 +100,6 @@ export const intel: MpiStack = {
   probeBuild: sh`for value in "\${libraries[@]}"; do
   for file in "$value"{/prov,}/lib*-fi.so; do build "$file"; done
 done`,
+  tunesByHardware: true,
   runtime,
 };

@@ -75,5 +75,6 @@ export const mvapich2: MpiStack = {
   },
   probeBuild: PROBE_DEVICE,
   withoutRdma: deviceWithoutRdma,
+  tunesByHardware: true,
   runtime,
 };
