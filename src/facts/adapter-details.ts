@@ -1,7 +1,8 @@
 import { fabricOf } from "../model/cluster.js";
 import type { Fact, Scope } from "../model/fact.js";
 import { sh } from "../text/shell.js";
-import { rows } from "./fields.js";
+import { byKey } from "./fields.js";
+import { rowsOf } from "./tagged-rows.js";
 
 const FABRIC_TOOLS = ["sminfo", "saquery", "iblinkinfo", "ibdiagnet"] as const;
 
@@ -35,10 +36,7 @@ export const adapterDetails: Fact<AdapterDetails> = {
   name: "adapterDetails",
   probe: (scope) => (hasCards(scope) ? PROBE : ""),
   parse(output) {
-    const of = (wanted: string): Record<string, string> =>
-      Object.fromEntries(
-        rows(output).flatMap(([kind, key = "", value = ""]) => (kind === wanted ? [[key, value]] : [])),
-      );
-    return { cpus: of("cpus"), driverVersions: of("driver"), tools: Object.keys(of("tool")) };
+    const of = rowsOf(output);
+    return { cpus: byKey(of("cpus")), driverVersions: byKey(of("driver")), tools: of("tool").flat() };
   },
 };

@@ -1,6 +1,7 @@
 import type { Fact } from "../model/fact.js";
 import { raw, sh } from "../text/shell.js";
 import { anyOf, HAS_VENDOR_MPI, OPENSM_RUNS, VENDOR_PACKAGES } from "./driver-packages.js";
+import { byKey } from "./fields.js";
 import { rowsOf } from "./tagged-rows.js";
 
 /** Exists from the first changed package of a driver change until its end. */
@@ -59,7 +60,7 @@ ${raw(stack === "inbox" ? DEPENDENTS : "")}`;
     return {
       vendor,
       unfinished: of("unfinished").length > 0,
-      packages: Object.fromEntries(of("package").map(([name = "", version = ""]) => [name, version])),
+      packages: byKey(of("package")),
       dependents: [...new Set(of("dependent").flat())],
       vendorMpi: of("vendor-mpi").length > 0,
       opensmRuns: of("opensm").length > 0,

@@ -21,3 +21,8 @@ export function leadingNumber(text: string | undefined): number | undefined {
   const number = Number.parseFloat(text ?? "");
   return Number.isNaN(number) ? undefined : number;
 }
+
+/** Rows of a key and a value. */
+export function byKey(pairs: readonly (readonly string[])[]): Record<string, string> {
+  return Object.fromEntries(pairs.map(([key = "", value = ""]) => [key, value]));
+}

@@ -1,6 +1,5 @@
 import type { Fact } from "../model/fact.js";
 import { raw, sh } from "../text/shell.js";
-import { rows } from "./fields.js";
 import {
   complaintIn,
   parseFlash,
@@ -9,6 +8,7 @@ import {
   type Flash,
   type Setting,
 } from "./firmware-output.js";
+import { rowsOf } from "./tagged-rows.js";
 
 /** A guest that is handed a virtual function sees no `physfn`, so the device id has to tell. */
 const VIRTUAL_IDS = "0x1002 0x1004 0x1012 0x1014 0x1016 0x1018 0x101a 0x101c 0x101e";
@@ -89,16 +89,16 @@ done
 for answers in "\${answer[@]}"; do cat <&"$answers"; exec {answers}<&-; done`;
   },
   parse(output) {
-    const all = rows(output);
-    const [, flint, config, reset] = all.find(([kind]) => kind === "tools") ?? [];
-    const functions = all.flatMap(([kind, address = ""]) => (kind === "function" ? [address] : []));
+    const of = rowsOf(output);
+    const [flint, config, reset] = of("tools")[0] ?? [];
+    const functions = of("function").map(([address = ""]) => address);
     const slotOf = (address: string): string => address.replace(/\.\d+$/, "");
     return {
       tools: { flint: flint || undefined, config: config || undefined, reset: reset || undefined },
       slots: [...new Set(functions.map(slotOf))].map((slot) =>
         parseSlot(
           functions.filter((address) => slotOf(address) === slot),
-          all,
+          of,
         ),
       ),
       lockedDown: /lockdown\t.*\[(integrity|confidentiality)\]/.test(output),
@@ -106,11 +106,9 @@ for answers in "\${answer[@]}"; do cat <&"$answers"; exec {answers}<&-; done`;
   },
 };
 
-function parseSlot(functions: readonly string[], all: readonly (readonly string[])[]): FirmwareSlot {
-  const lines = (wanted: string): string[] =>
-    all.flatMap(([kind, address = "", ...line]) =>
-      kind === wanted && functions.includes(address) ? [line.join(" ")] : [],
-    );
+function parseSlot(functions: readonly string[], of: (tag: string) => string[][]): FirmwareSlot {
+  const lines = (tag: string): string[] =>
+    of(tag).flatMap(([address = "", ...line]) => (functions.includes(address) ? [line.join(" ")] : []));
   const [flashLines, settingsLines] = [lines("flash"), lines("settings")];
   const flash = parseFlash(flashLines.join("\n"));
   const settings = parseSettings(settingsLines.join("\n"));

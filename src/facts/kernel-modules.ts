@@ -1,5 +1,6 @@
 import type { Fact } from "../model/fact.js";
 import { sh } from "../text/shell.js";
+import { byKey } from "./fields.js";
 import { rowsOf } from "./tagged-rows.js";
 
 export const OPTIONS_FILE = "/etc/modprobe.d/provision-driver.conf";
@@ -49,7 +50,7 @@ while read -r word name value; do [ "$word" != options ] || printf 'configured\t
     return {
       present: [...of("loaded"), ...of("built-in")].flat(),
       builtIn: of("built-in").flat(),
-      parameters: Object.fromEntries(of("parameter").map(([name = "", value = ""]) => [name, value])),
+      parameters: byKey(of("parameter")),
       configured: of("configured").flat(),
     };
   },

@@ -1,7 +1,8 @@
 import type { Fact } from "../model/fact.js";
 import { sh } from "../text/shell.js";
-import { rows, shown } from "./fields.js";
+import { shown } from "./fields.js";
 import { hasAddresses } from "./network-managers/state.js";
+import { rowsOf } from "./tagged-rows.js";
 
 /** What depends on the node's interfaces, beyond their IPv4 addresses. */
 export interface LinkUse {
@@ -38,12 +39,11 @@ show ${CONF}*/{arp_ignore,arp_announce,rp_filter,accept_local}
 ip -4 rule show`
       : "",
   parse(output) {
-    const named = (kind: string): string[] =>
-      rows(output).flatMap(([key, name = ""]) => (key === kind ? [name] : []));
+    const of = rowsOf(output);
     const sysctls = [...shown(output)].filter(([path]) => path.startsWith(CONF));
     return {
-      defaultRoutes: named("default"),
-      stacked: named("stacked"),
+      defaultRoutes: of("default").flat(),
+      stacked: of("stacked").flat(),
       leased: [...output.matchAll(/^\d+: \S+\s+inet (\S+)/gm)].map(([, cidr = ""]) => cidr),
       ruled: [...output.matchAll(/^\d+:\s+from ([\d.]+) /gm)].map(([, address = ""]) => address),
       sysctls: Object.fromEntries(sysctls.map(([path, value]) => [path.slice(CONF.length), value])),

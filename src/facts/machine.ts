@@ -1,6 +1,6 @@
 import type { Fact } from "../model/fact.js";
 import { sh } from "../text/shell.js";
-import { shown } from "./fields.js";
+import { byKey, shown } from "./fields.js";
 import { rowsOf } from "./tagged-rows.js";
 
 const SETTINGS = [
@@ -65,7 +65,7 @@ stat -f --printf 'free\t%n\t%a\t%S\t%c\t%d\n' /tmp /dev/shm
           return value === undefined ? [] : [[name.replaceAll("/", "."), value.replace("\t", " ")]];
         }),
       ),
-      packages: Object.fromEntries(of("package").map(([name = "", version = ""]) => [name, version])),
+      packages: byKey(of("package")),
     };
   },
 };

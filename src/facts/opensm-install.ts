@@ -1,7 +1,7 @@
 import type { Fact } from "../model/fact.js";
 import { sh } from "../text/shell.js";
-import { rows } from "./fields.js";
 import { decidesOnManagers, fullGuid } from "./subnet-managers.js";
+import { rowsOf } from "./tagged-rows.js";
 
 /** Debian's and RHEL's unit, and the vendor's. */
 export const STOCK_UNITS = ["opensm.service", "opensmd.service"] as const;
@@ -41,13 +41,12 @@ wait`;
     return manages ? `${units}\n${own}` : units;
   },
   parse(output) {
-    const valuesOf = (key: string): string[] =>
-      rows(output).flatMap(([kind, value = ""]) => (kind === key ? [value] : []));
+    const of = rowsOf(output);
     const answers = output.matchAll(/sm guid (0x\w+),.* priority (\d+) state \d+ SMINFO_(\w+)/g);
     return {
-      program: valuesOf("program")[0],
+      program: of("program")[0]?.[0],
       version: /^OpenSM (\S+)/m.exec(output)?.[1],
-      stockUnits: valuesOf("unit"),
+      stockUnits: of("unit").flat(),
       answers: [...answers].map(([, guid = "", priority, state = ""]) => ({
         guid: fullGuid(guid) ?? "",
         priority: Number(priority),

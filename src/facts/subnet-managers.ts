@@ -1,7 +1,7 @@
 import { fabricOf } from "../model/cluster.js";
 import type { Fact, Scope } from "../model/fact.js";
 import { raw, sh } from "../text/shell.js";
-import { rows } from "./fields.js";
+import { rowsOf } from "./tagged-rows.js";
 
 /** Holds one folder for each fabric whose manager we run. */
 export const MANAGER_FOLDER = "/etc/provision/opensm";
@@ -75,13 +75,13 @@ for file in ${MANAGER_FOLDER}/*/partitions.conf; do
 done`
       : "",
   parse(output) {
-    const all = rows(output);
-    const written = all.filter(([kind]) => kind === "written");
-    const fabrics = [...new Set(written.map(([, fabric = ""]) => fabric))];
+    const of = rowsOf(output);
+    const written = of("written");
+    const fabrics = [...new Set(written.map(([fabric = ""]) => fabric))];
     const linesOf = (fabric: string): string[] =>
-      written.flatMap(([, name, ...line]) => (name === fabric ? [line.join(" ")] : []));
+      written.flatMap(([name, ...line]) => (name === fabric ? [line.join(" ")] : []));
     return {
-      processes: all.filter(([kind]) => kind === "process").map(parseProcess),
+      processes: of("process").map(parseProcess),
       written: Object.fromEntries(fabrics.map((fabric) => [fabric, parsePartitions(linesOf(fabric))])),
     };
   },
@@ -93,7 +93,7 @@ export function fullGuid(text: string): string | undefined {
   return digits && `0x${digits.padStart(16, "0")}`;
 }
 
-function parseProcess([, pid, guid = "", config = "", unit, place]: readonly string[]): ManagerProcess {
+function parseProcess([pid, guid = "", config = "", unit, place]: readonly string[]): ManagerProcess {
   const ours = config.startsWith(`${MANAGER_FOLDER}/`);
   return {
     pid: Number(pid),

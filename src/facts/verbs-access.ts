@@ -1,5 +1,6 @@
 import type { Fact } from "../model/fact.js";
 import { sh } from "../text/shell.js";
+import { byKey } from "./fields.js";
 import { rowsOf } from "./tagged-rows.js";
 
 /** What stands between an RDMA device in the kernel and a program that wants to use it. */
@@ -51,12 +52,10 @@ dmesg -t | grep -iE ${`(${MODULES}|mlx_compat).*(fail|error|reject|unknown symbo
 ${IBV_DEVICES}`,
   parse(output) {
     const of = rowsOf(output);
-    const pairs = (tag: string): Record<string, string> =>
-      Object.fromEntries(of(tag).map(([key = "", value = ""]) => [key, value]));
     return {
       modules: of("module").flat(),
-      fileOf: pairs("opens"),
-      files: pairs("file"),
+      fileOf: byKey(of("opens")),
+      files: byKey(of("file")),
       library: readIbvDevices(output),
       blocked: of("blocked").map((fields) => fields.join(" ")),
       kernelLog: of("kernel").map((fields) => fields.join(" ")),

@@ -1,4 +1,4 @@
-import { rows } from "../facts/fields.js";
+import { rowsOf } from "../facts/tagged-rows.js";
 import type { Fact } from "../model/fact.js";
 import type { MpiSettings } from "../model/mpi-settings.js";
 import { raw, sh } from "../text/shell.js";
@@ -59,12 +59,10 @@ ${raw(describe(stack))}`;
 }
 
 function parseEntry(output: string): MpiSighting {
-  const all = rows(output);
-  const values = (tag: string): string[] =>
-    all.flatMap(([first, ...rest]) => (first === tag ? [rest.join(" ")] : []));
+  const of = rowsOf(output);
+  const values = (tag: string): string[] => of(tag).map((fields) => fields.join(" "));
   const foreign = values("foreign").length > 0;
-  const [, version = "", prefix = "", suffix = "", programFolder = ""] =
-    all.find(([tag]) => tag === "found") ?? [];
+  const [version = "", prefix = "", suffix = "", programFolder = ""] = of("found")[0] ?? [];
   if (!VERSION.test(version)) return { foreign };
   const found = { programs: values("program"), libraryFolders: values("library"), build: values("build") };
   const [receipt] = values("receipt");

@@ -1,7 +1,8 @@
 import { posix } from "node:path";
 import type { Fact } from "../../model/fact.js";
 import { raw, sh } from "../../text/shell.js";
-import { rows, shown } from "../fields.js";
+import { shown } from "../fields.js";
+import { rowsOf } from "../tagged-rows.js";
 import {
   dumped,
   inReadingOrder,
@@ -30,9 +31,7 @@ for link in /sys/class/net/*/ifindex; do
 done`;
 
 export function interfacesUsing(output: string, fileName: string): string[] {
-  return rows(output).flatMap(([key, name = "", file]) =>
-    key === "uses" && file === fileName ? [name] : [],
-  );
+  return rowsOf(output)("uses").flatMap(([name = "", file]) => (file === fileName ? [name] : []));
 }
 
 export const networkd: Fact<ManagerState> = {
