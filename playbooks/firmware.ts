@@ -1,9 +1,9 @@
+import { hasCards } from "../src/facts/adapter-details.js";
 import { firmwareCards } from "../src/facts/firmware.js";
 import { mounts, usesRdma } from "../src/facts/mounts.js";
 import { rdma } from "../src/facts/rdma.js";
 import { runningManager } from "../src/facts/running-manager.js";
 import { system } from "../src/facts/system.js";
-import { fabricOf } from "../src/model/cluster.js";
 import type { Fact } from "../src/model/fact.js";
 import { platformOf } from "../src/platform/platforms.js";
 import { packages } from "../src/resources/packages.js";
@@ -23,9 +23,9 @@ const managerUnderReset: Fact<boolean> = {
 const facts = { system, rdma, mounts, runsManager: managerUnderReset, hardware: firmwareCards };
 
 export const firmware = playbook("firmware", { stage: "firmware", facts }, (context) => {
-  const { cluster, node, facts } = context;
+  const { node, facts } = context;
   const wanted = node.firmware;
-  if (!wanted || node.hcas.every((hca) => fabricOf(cluster, hca).type === "soft-roce")) return [];
+  if (!wanted || !hasCards(context)) return [];
   const hasSettings = Object.keys(wanted.settings).length > 0;
   if (wanted.images.length === 0 && !hasSettings) return [];
 

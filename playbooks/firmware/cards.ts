@@ -2,6 +2,7 @@ import type { FirmwareSlot } from "../../src/facts/firmware.js";
 import { findRails, type MissingRail, type Rail } from "../../src/facts/rails.js";
 import type { FirmwareSettings } from "../../src/model/adapter-settings.js";
 import type { Hca } from "../../src/model/cluster.js";
+import { linkLayerOf } from "../../src/model/fabric.js";
 import type { Scope } from "../../src/model/fact.js";
 import type { Problem } from "../../src/model/playbook.js";
 import type { RdmaDevice, RdmaPort } from "../../src/model/rdma.js";
@@ -92,9 +93,8 @@ export function chooseCards(
   const open = missing.filter(({ card }) => !card);
   const couldHold = (card: Card, { hca, fabric }: MissingRail): boolean => {
     if (card.devices.length === 0) return true;
-    const layer = fabric.type === "infiniband" ? "InfiniBand" : "Ethernet";
     const unused = card.ports.filter((port) => !found.some((rail) => rail.port === port));
-    return !isNamed(hca) && unused.some(({ linkLayer }) => retypes || linkLayer === layer);
+    return !isNamed(hca) && unused.some(({ linkLayer }) => retypes || linkLayer === linkLayerOf(fabric));
   };
   const possible = cards.filter((card) => open.some((rail) => couldHold(card, rail)));
   const withImage = possible.filter(({ psid }) => firmware.images.some((image) => image.psid === psid));

@@ -2,7 +2,7 @@ import { networkLocation } from "../../src/facts/mounts.js";
 import type { ClusterNode } from "../../src/model/cluster.js";
 import { RECEIPT, receiptOf } from "../../src/mpi/receipt.js";
 import { sha256, toBytes } from "../../src/resources/bytes.js";
-import { shared } from "../../src/resources/playbook.js";
+import { sharedByName } from "../shared-by-name.js";
 import { CACHE, installId, SUM_ENDING, type Install } from "./install.js";
 import type { Peers } from "./peers.js";
 import { vendorDriverOf } from "./vendor-driver.js";
@@ -13,7 +13,7 @@ export interface SharedBuild extends Pick<Install, "pack" | "donor"> {
   readonly builder?: ClusterNode;
 }
 
-const knownBuilds = shared<Peers, Map<string, Map<ClusterNode, SharedBuild>>>(() => new Map());
+const knownBuilds = sharedByName<Map<ClusterNode, SharedBuild>>();
 
 function findBuilds(peers: Peers, install: Install): Map<ClusterNode, SharedBuild> {
   const { prefix, origin } = install;
@@ -39,8 +39,5 @@ function findBuilds(peers: Peers, install: Install): Map<ClusterNode, SharedBuil
 
 /** For a build from source in a prefix on the node's own disk. */
 export function sharedBuild(peers: Peers, node: ClusterNode, install: Install): SharedBuild {
-  const known = knownBuilds(peers);
-  const builds = known.get(install.prefix) ?? findBuilds(peers, install);
-  known.set(install.prefix, builds);
-  return builds.get(node) ?? {};
+  return knownBuilds(peers, install.prefix, () => findBuilds(peers, install)).get(node) ?? {};
 }

@@ -6,6 +6,7 @@ import { networkScripts } from "../../src/facts/network-managers/network-scripts
 import { networkd } from "../../src/facts/network-managers/networkd.js";
 import { network, type NetworkInterface } from "../../src/facts/network.js";
 import { fabricOf, type Hca } from "../../src/model/cluster.js";
+import { linkLayerOf } from "../../src/model/fabric.js";
 import type { Facts, Scope } from "../../src/model/fact.js";
 import type { Effect } from "../../src/model/step.js";
 
@@ -60,12 +61,12 @@ export function ipOf(
 }
 
 export function linkOf({ cluster, node }: Scope, hca: Hca, netdev: string): Link {
-  const { type, subnet, mtu, mode } = fabricOf(cluster, hca);
+  const fabric = fabricOf(cluster, hca);
+  const { subnet, mtu, mode } = fabric;
   const inSubnet = node.hcas.filter((one) => one.address && fabricOf(cluster, one).subnet === subnet);
-  const linkLayer = type === "infiniband" ? "InfiniBand" : "Ethernet";
   return {
     netdev,
-    linkLayer,
+    linkLayer: linkLayerOf(fabric),
     ip: ipOf(hca.address, subnet, inSubnet.length > 1),
     mtu,
     mode,

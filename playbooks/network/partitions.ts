@@ -1,8 +1,7 @@
+import { childName, FULL_MEMBER } from "../../src/facts/network.js";
 import { fabricOf, type Hca } from "../../src/model/cluster.js";
 import type { Scope } from "../../src/model/fact.js";
 import { ipOf, type Link, type NetworkFacts } from "./link.js";
-
-const FULL_MEMBER = 0x8000;
 
 /** The IPoIB children of a port's interface. */
 export function childLinks({ cluster, node }: Scope, hca: Hca, parent: Link, facts: NetworkFacts): Link[] {
@@ -18,8 +17,7 @@ export function childLinks({ cluster, node }: Scope, hca: Hca, parent: Link, fac
       const existing = facts.network.find((one) => one.parent === parent.netdev && one.pkey === pkey);
       return {
         ...parent,
-        // The kernel's name for it.
-        netdev: existing?.name ?? `${parent.netdev.slice(0, 10)}.${pkey.toString(16)}`,
+        netdev: existing?.name ?? childName(parent.netdev, pkey),
         ip: ipOf(address, subnet, all.filter((one) => one.subnet === subnet).length > 1),
         // In datagram mode, the partition's broadcast group decides.
         mtu: parent.mode === "connected" ? parent.mtu : undefined,

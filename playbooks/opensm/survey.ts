@@ -2,7 +2,7 @@ import { findRails, type Rail } from "../../src/facts/rails.js";
 import type { ManagerProcess } from "../../src/facts/subnet-managers.js";
 import type { Cluster } from "../../src/model/cluster.js";
 import type { RdmaDevice, RdmaPort } from "../../src/model/rdma.js";
-import { shared } from "../../src/resources/playbook.js";
+import { sharedByName } from "../shared-by-name.js";
 import type { Context, Peers } from "./context.js";
 
 export interface PlacedManager {
@@ -34,12 +34,10 @@ export interface FabricSurvey {
   readonly ports: readonly RdmaPort[];
 }
 
-const surveys = shared<Peers, Map<string, FabricSurvey>>(() => new Map());
+const surveys = sharedByName<FabricSurvey>();
 
 export function surveyOf({ cluster, peers }: Context, fabric: string): FabricSurvey {
-  const survey = surveys(peers).get(fabric) ?? takeSurvey(cluster, peers, fabric);
-  surveys(peers).set(fabric, survey);
-  return survey;
+  return surveys(peers, fabric, () => takeSurvey(cluster, peers, fabric));
 }
 
 function takeSurvey(cluster: Cluster, peers: Peers, fabric: string): FabricSurvey {

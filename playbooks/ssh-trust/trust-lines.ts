@@ -4,6 +4,7 @@ import { block } from "../../src/resources/block.js";
 import { file } from "../../src/resources/file.js";
 import { shared } from "../../src/resources/playbook.js";
 import { render } from "../../src/text/template.js";
+import { sharedByName } from "../shared-by-name.js";
 import { findHome, type Peers } from "./homes.js";
 
 /** Old releases of OpenSSH cut a configuration line at 1,024 characters. */
@@ -60,10 +61,8 @@ function authorizedKeysOf(peers: Peers, user: string, path: string): AuthorizedK
   };
 }
 
-const cacheOf = shared<Peers, Map<string, AuthorizedKeys>>(() => new Map());
+const knownKeys = sharedByName<AuthorizedKeys>();
 
 export function authorizedKeys(peers: Peers, user: string, path: string): AuthorizedKeys {
-  const keys = cacheOf(peers).get(`${user}:${path}`) ?? authorizedKeysOf(peers, user, path);
-  cacheOf(peers).set(`${user}:${path}`, keys);
-  return keys;
+  return knownKeys(peers, `${user}:${path}`, () => authorizedKeysOf(peers, user, path));
 }

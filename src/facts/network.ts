@@ -55,3 +55,11 @@ export function interfaceWith(
 ): NetworkInterface | undefined {
   return interfaces.find(({ addresses }) => addresses.some((held) => held.split("/")[0] === address));
 }
+
+/** The membership bit of a partition key. */
+export const FULL_MEMBER = 0x8000;
+
+/** What the kernel calls an IPoIB child. `pkey` has the membership bit. */
+export function childName(parent: string, pkey: number): string {
+  return `${parent.slice(0, 10)}.${pkey.toString(16)}`;
+}

@@ -1,5 +1,5 @@
 import { fabricOf, type Hca } from "../model/cluster.js";
-import type { Fabric } from "../model/fabric.js";
+import { linkLayerOf, type Fabric } from "../model/fabric.js";
 import type { Scope } from "../model/fact.js";
 import type { RdmaDevice, RdmaPort } from "../model/rdma.js";
 
@@ -64,7 +64,7 @@ function fits({ device, port }: Candidate, hca: Hca, fabric: Fabric): boolean {
   const agrees = <Value>(wanted: Value | undefined, seen: Value): boolean =>
     wanted === undefined || wanted === seen;
   return (
-    port.linkLayer === (fabric.type === "infiniband" ? "InfiniBand" : "Ethernet") &&
+    port.linkLayer === linkLayerOf(fabric) &&
     (device.parent !== undefined) === (fabric.type === "soft-roce") &&
     agrees(hca.device, device.name) &&
     agrees(hca.port, port.number) &&

@@ -32,6 +32,10 @@ export interface Fabric {
   readonly expect?: { readonly bandwidthGbps?: number; readonly latencyUs?: number };
 }
 
+export function linkLayerOf({ type }: Fabric): "InfiniBand" | "Ethernet" {
+  return type === "infiniband" ? "InfiniBand" : "Ethernet";
+}
+
 export interface OpensmSettings {
   /** The master, then the standbys. */
   readonly nodes: readonly string[];

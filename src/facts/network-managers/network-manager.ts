@@ -1,6 +1,7 @@
 import type { Fact } from "../../model/fact.js";
 import { sh } from "../../text/shell.js";
 import { shown } from "../fields.js";
+import { childName, FULL_MEMBER } from "../network.js";
 import { dumped, managerProbe, oursAmong, type Definition, type ManagerState } from "./state.js";
 
 export interface NetworkManagerState extends ManagerState {
@@ -51,9 +52,8 @@ function definitionOf(profile: Profile): Definition {
   const type = profile.get("connection.type") ?? "";
   const linkLayer = type === "infiniband" ? "InfiniBand" : type === "802-3-ethernet" ? "Ethernet" : undefined;
   const parent = profile.get("infiniband.parent");
-  const pkey = Number(profile.get("infiniband.p-key")) | 0x8000;
-  const name =
-    profile.get("connection.interface-name") ?? (parent && `${parent.slice(0, 10)}.${pkey.toString(16)}`);
+  const pkey = Number(profile.get("infiniband.p-key")) | FULL_MEMBER;
+  const name = profile.get("connection.interface-name") ?? (parent && childName(parent, pkey));
   const hardware = profile.get(`${type}.mac-address`);
   return {
     source: `the NetworkManager profile "${profile.get("connection.id")}"`,
