@@ -9,7 +9,8 @@ import { platformOf } from "../src/platform/platforms.js";
 import { packages } from "../src/resources/packages.js";
 import { later, playbook, refusal } from "../src/resources/playbook.js";
 import { activate } from "./firmware/activate.js";
-import { cardsOf, chooseCards, nameOf } from "./firmware/cards.js";
+import { cardsOf, nameOf } from "./firmware/cards.js";
+import { chooseCards } from "./firmware/choose.js";
 import { imageFor, imageWork } from "./firmware/image.js";
 import { settingsWork } from "./firmware/settings.js";
 

@@ -1,5 +1,4 @@
-import { hostfilePath, moduleName } from "../../src/mpi/paths.js";
-import { runtimeFolder } from "../../src/mpi/runtime-paths.js";
+import { hostfilePath, moduleName, runtimeFolder } from "../../src/mpi/paths.js";
 import { wrappers } from "../../src/mpi/scripts.js";
 import { srunSupport } from "../../src/mpi/srun.js";
 import type { Installation, RuntimeContext, Script, Variables } from "../../src/mpi/stack.js";

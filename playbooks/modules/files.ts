@@ -1,5 +1,5 @@
 import type { FileResource } from "../../src/model/resource.js";
-import { nodeScriptIn } from "../../src/mpi/runtime-paths.js";
+import { nodeScriptIn } from "../../src/mpi/paths.js";
 import { file } from "../../src/resources/file.js";
 import type { Module } from "./describe.js";
 

@@ -1,4 +1,4 @@
-export const CONFIG_FOLDER = "/etc/provision";
+const CONFIG_FOLDER = "/etc/provision";
 
 /** The hostfile of the whole cluster or of one group, in one launcher's syntax. */
 export function hostfilePath(syntax: string, group?: string): string {
@@ -8,4 +8,14 @@ export function hostfilePath(syntax: string, group?: string): string {
 /** What a user loads to get the stack. Without a version, it is the default one. */
 export function moduleName(stack: string, version?: string): string {
   return `mpi/${stack}${version === undefined ? "" : `/${version}`}`;
+}
+
+/** Holds a stack's scripts. The path is the same on every node, and the content is each node's own. */
+export function runtimeFolder(stack: string, version: string): string {
+  return `${CONFIG_FOLDER}/mpi/${stack}-${version}`;
+}
+
+/** The script that runs its arguments with this node's settings. */
+export function nodeScriptIn(folder: string): string {
+  return `${folder}/bin/mpi-env`;
 }

@@ -1,4 +1,4 @@
-import { nodeScriptIn } from "./runtime-paths.js";
+import { nodeScriptIn } from "./paths.js";
 import type { RuntimeContext, Script } from "./stack.js";
 
 /** Each wrapper, then the ones that do the same where a stack lacks it. */

@@ -1,4 +1,4 @@
-import { nodeScriptIn } from "./runtime-paths.js";
+import { nodeScriptIn } from "./paths.js";
 import type { MpiStack, Script, Variables } from "./stack.js";
 
 /** What a module needs so that a plain `srun` wires the ranks up, and gives each its own node's settings. */

@@ -4,7 +4,7 @@ import { LAUNCH_PORTS, launchSubnet } from "../launch-network.js";
 import type { Launcher } from "../launcher.js";
 import { OPENMPI_NOISE, openmpiLog } from "../logs/openmpi.js";
 import { ucxLog } from "../logs/ucx.js";
-import { nodeScriptIn } from "../runtime-paths.js";
+import { nodeScriptIn } from "../paths.js";
 import { daemon } from "../scripts.js";
 import type { MpiStack, Runtime, RuntimeContext, Variables } from "../stack.js";
 import { UCX_PACKAGES, ucxJobVariables, ucxNodeVariables } from "../ucx.js";

@@ -1,0 +1,97 @@
+import { findRails, type MissingRail, type Rail } from "../../src/facts/rails.js";
+import type { FirmwareSettings } from "../../src/model/adapter-settings.js";
+import type { Hca } from "../../src/model/cluster.js";
+import { linkLayerOf } from "../../src/model/fabric.js";
+import type { Scope } from "../../src/model/fact.js";
+import type { Problem } from "../../src/model/playbook.js";
+import type { RdmaDevice } from "../../src/model/rdma.js";
+import { nameOf, type Card } from "./cards.js";
+
+export interface Choice {
+  readonly cards: readonly Card[];
+  /** Why an HCA's card is not among them. */
+  readonly doubts: readonly Problem[];
+}
+
+const NAME_IT = "Give the HCA its device in the inventory, or leave firmware out for this node.";
+
+/** The cards that the node's HCAs are on, or will be on once their firmware is right. */
+export function chooseCards(
+  scope: Scope,
+  firmware: FirmwareSettings,
+  cards: readonly Card[],
+  devices: readonly RdmaDevice[],
+): Choice {
+  const rails = findRails(scope, devices);
+  const onHardware = ({ fabric }: Rail | MissingRail): boolean => fabric.type !== "soft-roce";
+  const retypes = Object.keys(firmware.settings).some((key) => /^LINK_TYPE/i.test(key));
+  const doubts: Problem[] = [];
+
+  const found = rails.found.filter(onHardware).flatMap((rail) => {
+    const address = rail.device.pci?.address ?? "";
+    const card = cards.find((one) => [...one.functions, ...one.virtualFunctions].includes(address));
+    if (!card) doubts.push(notACard(rail));
+    return card ? [{ ...rail, card }] : [];
+  });
+  const missing = rails.missing
+    .filter(onHardware)
+    .map((rail) => ({ ...rail, card: namedCard(rail.hca, cards) }));
+  const claims = [...found, ...missing].flatMap(({ card }) => card ?? []);
+  const free = cards.filter((card) => !claims.includes(card));
+
+  // An Ethernet port may fit only because the port that is meant is still InfiniBand.
+  const unturned = free.filter(({ ports }) => ports.some(({ linkLayer }) => linkLayer === "InfiniBand"));
+  const guessed = found.filter(
+    ({ hca, fabric, gidIndex }) => fabric.type === "roce" && !isNamed(hca) && gidIndex === undefined,
+  );
+  if (retypes && unturned.length > 0 && guessed.length > 0) {
+    return {
+      cards: [],
+      doubts: guessed.map(({ fabric, card }) => ambiguous(fabric.name, [card, ...unturned])),
+    };
+  }
+
+  const open = missing.filter(({ card }) => !card);
+  const couldHold = (card: Card, { hca, fabric }: MissingRail): boolean => {
+    if (card.devices.length === 0) return true;
+    const unused = card.ports.filter((port) => !found.some((rail) => rail.port === port));
+    return !isNamed(hca) && unused.some(({ linkLayer }) => retypes || linkLayer === linkLayerOf(fabric));
+  };
+  const possible = cards.filter((card) => open.some((rail) => couldHold(card, rail)));
+  const withImage = possible.filter(({ psid }) => firmware.images.some((image) => image.psid === psid));
+  const likely = possible.length > open.length && withImage.length > 0 ? withImage : possible;
+  const [first] = open;
+  if (first && likely.length === 0) doubts.push({ message: first.problem, fix: first.fix });
+  if (first && likely.length > open.length) doubts.push(ambiguous(first.fabric.name, likely));
+  const chosen = [...claims, ...(likely.length > open.length ? [] : likely)];
+  return { cards: cards.filter((card) => chosen.includes(card)), doubts };
+}
+
+function isNamed({ device, guid, netdev }: Hca): boolean {
+  return (device ?? guid ?? netdev) !== undefined;
+}
+
+/** Whatever type its port has now. */
+function namedCard(hca: Hca, cards: readonly Card[]): Card | undefined {
+  return cards.find(
+    ({ devices, ports }) =>
+      devices.some(({ name }) => name === hca.device) ||
+      ports.some(({ guid, netdev }) => (guid && guid === hca.guid) || (netdev && netdev === hca.netdev)),
+  );
+}
+
+function ambiguous(fabric: string, cards: readonly Card[]): Problem {
+  return {
+    message: `several cards could be on fabric ${fabric}: ${cards.map(nameOf).join(", ")}`,
+    fix: NAME_IT,
+  };
+}
+
+function notACard({ device: { name, pci } }: Rail): Problem {
+  return pci?.id.startsWith("15b3:")
+    ? {
+        message: `${name} is a virtual function, and firmware is never changed through one`,
+        fix: "Change it on the machine that holds the card, and leave firmware out for this node.",
+      }
+    : { message: `${name} is not a Mellanox card`, fix: "Leave firmware out for this node." };
+}
