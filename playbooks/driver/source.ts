@@ -32,7 +32,7 @@ const VENDOR: Readonly<Record<VendorStack, VendorSite>> = {
 };
 
 /** Where packages come from: files to copy, then bash that adds their repository. */
-export interface Source {
+interface Source {
   readonly uploads: readonly UploadStep[];
   readonly script: string;
 }

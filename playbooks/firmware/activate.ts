@@ -7,7 +7,7 @@ import type { Work } from "./work.js";
 
 const RESET_SECONDS = 600;
 
-export interface CardWork {
+interface CardWork {
   readonly card: Card;
   readonly image: Work;
   readonly settings: Work;

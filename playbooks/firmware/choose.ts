@@ -7,7 +7,7 @@ import type { Problem } from "../../src/model/playbook.js";
 import type { RdmaDevice } from "../../src/model/rdma.js";
 import { nameOf, type Card } from "./cards.js";
 
-export interface Choice {
+interface Choice {
   readonly cards: readonly Card[];
   /** Why an HCA's card is not among them. */
   readonly doubts: readonly Problem[];

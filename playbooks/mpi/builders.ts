@@ -8,7 +8,7 @@ import type { Peers } from "./peers.js";
 import { vendorDriverOf } from "./vendor-driver.js";
 
 /** How the nodes of one platform come by one build. */
-export interface SharedBuild extends Pick<Install, "pack" | "donor"> {
+interface SharedBuild extends Pick<Install, "pack" | "donor"> {
   /** The first node of this run that lacks it. It builds unless there is a donor. */
   readonly builder?: ClusterNode;
 }

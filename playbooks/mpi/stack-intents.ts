@@ -13,7 +13,7 @@ import { supportingPackages } from "./package-lists.js";
 import type { Peers } from "./peers.js";
 import { sharedWriter } from "./writers.js";
 
-export interface StackOnNode {
+interface StackOnNode {
   readonly node: ClusterNode;
   readonly settings: MpiSettings;
   readonly seen?: MpiSighting;

@@ -9,7 +9,7 @@ import { child } from "./live.js";
 import { asTask, type Setting } from "./setting.js";
 import { arpSettings } from "./shared-subnet.js";
 
-export interface Extras {
+interface Extras {
   /** Set after the address, and again at each boot. */
   readonly settings?: readonly Setting[];
   readonly children?: readonly Link[];

@@ -8,7 +8,7 @@ import { limitsOf, noticeOf } from "../driver/limits.js";
 import { moduleOptions } from "../driver/options.js";
 import { INBOX, releaseOf, titleOf, type Driver } from "../driver/release.js";
 
-export interface IpoibDriver {
+interface IpoibDriver {
   /** The port's card, or while that is unknown, each card that could be it. */
   readonly cards: readonly Card[];
   readonly wanted?: DriverSettings;

@@ -35,7 +35,7 @@ export const clientConfig = shared((cluster: Cluster) => {
   };
 });
 
-export interface AuthorizedKeys {
+interface AuthorizedKeys {
   readonly lines: Resource;
   /** Nodes of this run that have yet to make their key. */
   readonly awaited: readonly string[];

@@ -11,14 +11,14 @@ export const ADDED_MODULE = "/(updates|extra|weak-updates)/";
 /** `mlx_compat` is under all of NVIDIA's modules. The others are built against one RDMA driver. */
 const WATCHED = ["mlx_compat", "ko2iblnd", "mmfs26", "nvidia_peermem", "nv_peer_mem", "beegfs"];
 
-export interface ModuleBuild {
+interface ModuleBuild {
   readonly name: string;
   readonly version: string;
   /** The `srcversion`, a checksum of its source. */
   readonly source: string;
 }
 
-export interface KernelDriver {
+interface KernelDriver {
   readonly kernel: string;
   /** Whether modprobe would give this kernel a vendor's `ib_core`. */
   readonly vendor: boolean;

@@ -11,8 +11,8 @@ export interface OpensmInstall {
   /** Such as "3.3.23", or "5.7.2.MLNX20201014" for the vendor's build. */
   readonly version?: string;
   readonly stockUnits: readonly string[];
-  /** What `sminfo` hears from the manager on each of the node's own ports. */
-  readonly answers: readonly { readonly guid: string; readonly priority: number; readonly state: string }[];
+  /** The managers that answer `sminfo` on the node's own ports. */
+  readonly answers: readonly { readonly guid: string }[];
 }
 
 export const opensmInstall: Fact<OpensmInstall> = {
@@ -42,16 +42,12 @@ wait`;
   },
   parse(output) {
     const of = rowsOf(output);
-    const answers = output.matchAll(/sm guid (0x\w+),.* priority (\d+) state \d+ SMINFO_(\w+)/g);
+    const answers = output.matchAll(/sm guid (0x\w+),.* priority \d+ state \d+ SMINFO_\w+/g);
     return {
       program: of("program")[0]?.[0],
       version: /^OpenSM (\S+)/m.exec(output)?.[1],
       stockUnits: of("unit").flat(),
-      answers: [...answers].map(([, guid = "", priority, state = ""]) => ({
-        guid: fullGuid(guid) ?? "",
-        priority: Number(priority),
-        state,
-      })),
+      answers: [...answers].map(([, guid = ""]) => ({ guid: fullGuid(guid) ?? "" })),
     };
   },
 };

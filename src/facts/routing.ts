@@ -5,7 +5,7 @@ import { shown } from "./fields.js";
 /** Routes are looked up for this many peers of each HCA, those that follow the node in the inventory. */
 const PEERS_LOOKED_UP = 16;
 
-export interface Route {
+interface Route {
   readonly from: string;
   readonly to: string;
   /** Absent when there is no route. */

@@ -12,7 +12,7 @@ const WRAPPERS = [
   ["mpifort", "mpif90"],
 ] as const;
 
-export function command(path: string, ...words: string[]): Script {
+function command(path: string, ...words: string[]): Script {
   return { path, template: "mpi/command", data: { words } };
 }
 

@@ -3,7 +3,7 @@ import { aptTransactions } from "./apt-transactions.js";
 import type { PackageManager } from "./platform.js";
 
 /** `apt-get` that asks nothing, keeps edited configuration files and waits for another apt to end. */
-export const APT_GET =
+const APT_GET =
   "DEBIAN_FRONTEND=noninteractive NEEDRESTART_MODE=l apt-get -q -y -o DPkg::Lock::Timeout=600 -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold";
 
 const finishInterrupted = sh`if [ -n "$(ls /var/lib/dpkg/updates)$(dpkg --audit)" ]; then

@@ -63,6 +63,6 @@ test("the build and the answers of sminfo", (t) => {
     program: "/usr/sbin/opensm",
     version: "5.7.2.MLNX20201014.9378048",
     stockUnits: ["opensmd.service"],
-    answers: [{ guid: "0x0002c90300a00021", priority: 14, state: "STANDBY" }],
+    answers: [{ guid: "0x0002c90300a00021" }],
   });
 });
