@@ -2,11 +2,12 @@ import { moduleSystems } from "../src/facts/module-systems.js";
 import { findRails } from "../src/facts/rails.js";
 import { rdma } from "../src/facts/rdma.js";
 import { system } from "../src/facts/system.js";
+import type { FileResource } from "../src/model/resource.js";
 import { hardwareFacts, hardwareOf } from "../src/mpi/hardware.js";
 import { installedMpi } from "../src/mpi/installed.js";
 import { platformOf } from "../src/platform/platforms.js";
 import { packages } from "../src/resources/packages.js";
-import { playbook, warning } from "../src/resources/playbook.js";
+import { playbook, sharedByName, warning } from "../src/resources/playbook.js";
 import { describeModule } from "./modules/describe.js";
 import { defaultFiles, modulefile, scripts } from "./modules/files.js";
 import { objectionTo } from "./modules/objections.js";
@@ -19,6 +20,8 @@ const moduleSystem = playbook(
       ? []
       : [packages("modules", platformOf(facts.system), ["environment-modules"])],
 );
+
+const filesOfAlikeNodes = sharedByName<FileResource[]>();
 
 const modulefiles = playbook(
   "modules",
@@ -45,11 +48,13 @@ const modulefiles = playbook(
       ...(modules.length > 0 ? rails.missing : []).map(({ problem }) =>
         warning(`MPI's settings leave out a port until it is found: ${problem}`),
       ),
-      ...modules.flatMap(scripts),
-      ...folders.flatMap((folder) => [
-        ...modules.map((module) => modulefile(folder, module)),
-        // Until all are there, the first of them may not be the default.
-        ...(objections.length === 0 ? defaultFiles(folder, modules) : []),
+      ...filesOfAlikeNodes(cluster, JSON.stringify([modules, folders, objections]), () => [
+        ...modules.flatMap(scripts),
+        ...folders.flatMap((folder) => [
+          ...modules.map((module) => modulefile(folder, module)),
+          // Until all are there, the first of them may not be the default.
+          ...(objections.length === 0 ? defaultFiles(folder, modules) : []),
+        ]),
       ]),
     ];
   },

@@ -1,6 +1,6 @@
 import { networkLocation } from "../../src/facts/mounts.js";
 import type { ClusterNode } from "../../src/model/cluster.js";
-import { sharedByName } from "../shared-by-name.js";
+import { sharedByName } from "../../src/resources/playbook.js";
 import type { Peers } from "./peers.js";
 
 /** For each prefix, the nodes that have it on a file server, and who writes it for them. */

@@ -2,7 +2,7 @@ import { findRails, type Rail } from "../../src/facts/rails.js";
 import type { ManagerProcess } from "../../src/facts/subnet-managers.js";
 import type { Cluster } from "../../src/model/cluster.js";
 import type { RdmaDevice, RdmaPort } from "../../src/model/rdma.js";
-import { sharedByName } from "../shared-by-name.js";
+import { sharedByName } from "../../src/resources/playbook.js";
 import type { Context, Peers } from "./context.js";
 
 export interface PlacedManager {

@@ -2,9 +2,8 @@ import { hostEntries, type Cluster, type ClusterNode } from "../../src/model/clu
 import type { Resource } from "../../src/model/resource.js";
 import { block } from "../../src/resources/block.js";
 import { file } from "../../src/resources/file.js";
-import { shared } from "../../src/resources/playbook.js";
+import { shared, sharedByName } from "../../src/resources/playbook.js";
 import { render } from "../../src/text/template.js";
-import { sharedByName } from "../shared-by-name.js";
 import { findHome, type Peers } from "./homes.js";
 
 /** Old releases of OpenSSH cut a configuration line at 1,024 characters. */

@@ -1,6 +1,5 @@
 import { access, constants, stat, writeFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
-import { getSystemErrorMap } from "node:util";
 import type { Cluster } from "../model/cluster.js";
 import { UsageError } from "../model/errors.js";
 import { formatMatrices } from "../report/matrix-terminal.js";
@@ -8,12 +7,13 @@ import type { Occasion, Results } from "../report/results.js";
 import { packageVersion } from "../text/package-path.js";
 import type { ReportFlags } from "./flags.js";
 import type { Terminal } from "./terminal.js";
+import { reasonOf } from "../text/system-error.js";
 
 const COLUMNS_IN_A_LOG = 100;
 
-function unwritable(path: string, error: NodeJS.ErrnoException): UsageError {
+function unwritable(path: string, error: Error): UsageError {
   return new UsageError(
-    `cannot write the report ${path}: ${getSystemErrorMap().get(error.errno ?? 0)?.[1] ?? error.message}`,
+    `cannot write the report ${path}: ${reasonOf(error)}`,
     "Name a file in a folder that exists and that you may write to.",
   );
 }

@@ -1,6 +1,6 @@
 import { portName } from "../facts/rails.js";
 
-import { commonest, groupBy } from "../verify/judge/fold.js";
+import { commonest, groupBy } from "../text/groups.js";
 import type { Remark } from "./draft.js";
 import { nodesOn, type Network } from "./networks.js";
 import { addressOf, isHostAddress, isHostIn, type Candidate } from "./ports.js";

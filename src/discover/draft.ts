@@ -1,6 +1,6 @@
 import type { Schema } from "../inventory/schema/kinds.js";
 import { foldNames } from "../text/ranges.js";
-import { groupBy } from "../verify/judge/fold.js";
+import { groupBy } from "../text/groups.js";
 
 /** One part of the inventory, with the comments that go above it. */
 export interface Noted<Value> {

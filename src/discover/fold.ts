@@ -1,5 +1,5 @@
 import { expandRange, foldNames } from "../text/ranges.js";
-import { groupBy } from "../verify/judge/fold.js";
+import { groupBy } from "../text/groups.js";
 import type { Keys, Noted } from "./draft.js";
 
 export interface HcaDraft {

@@ -1,5 +1,5 @@
 import { foldNames } from "../text/ranges.js";
-import { groupBy } from "../verify/judge/fold.js";
+import { groupBy } from "../text/groups.js";
 import { attach, type Attachment } from "./attach.js";
 import { foldRemarks, unanimous, type Keys, type Remark } from "./draft.js";
 import { describeFabric } from "./fabric.js";

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { rowsOf } from "../facts/tagged-rows.js";
+import { rowsOf } from "../facts/fields.js";
 import type { Fact } from "../model/fact.js";
 import type { MpiSettings } from "../model/mpi-settings.js";
 import { RECEIPT } from "../mpi/receipt.js";

@@ -1,6 +1,6 @@
 import { defaultName } from "../inventory/default-name.js";
 import { hostName, label } from "../inventory/schema/values.js";
-import { commonest } from "../verify/judge/fold.js";
+import { commonest } from "../text/groups.js";
 import type { Attachment } from "./attach.js";
 import { fits } from "./draft.js";
 import type { Network } from "./networks.js";

@@ -1,7 +1,7 @@
 import { portName } from "../facts/rails.js";
 import type { Fabric } from "../model/fabric.js";
 import { blockBounds, numberToAddress, prefixLength } from "../text/ipv4.js";
-import { commonest, groupBy } from "../verify/judge/fold.js";
+import { commonest, groupBy } from "../text/groups.js";
 import { addressOf, isHostIn, type Candidate } from "./ports.js";
 
 /** Ports that seem to reach each other. */

@@ -1,6 +1,5 @@
-import { rows } from "../facts/fields.js";
+import { rows, rowsOf } from "../facts/fields.js";
 import { fullGuid } from "../facts/subnet-managers.js";
-import { rowsOf } from "../facts/tagged-rows.js";
 import type { Fact } from "../model/fact.js";
 import { sh } from "../text/shell.js";
 

@@ -3,7 +3,7 @@ import { mpi as mpiSchema } from "../inventory/schema/mpi.js";
 import { userName } from "../inventory/schema/values.js";
 import { STACKS } from "../mpi/stacks.js";
 import { foldNames } from "../text/ranges.js";
-import { groupBy } from "../verify/judge/fold.js";
+import { groupBy } from "../text/groups.js";
 import { contrast, fits, type Keys, type Noted } from "./draft.js";
 import { PACKAGED_STACKS, type Sighting } from "./sighting.js";
 

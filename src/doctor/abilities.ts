@@ -23,6 +23,7 @@ const TESTED: Readonly<Record<string, Ability>> = {
   "ip.mtu": "verbs",
   "ip.names": "names",
   "user.ssh": "ssh",
+  "slurm.launch": "mpi",
   "user.memlock": "access",
   "rdma.cm": "cm",
   "rdma.bandwidth": "verbs",

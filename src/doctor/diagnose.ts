@@ -1,6 +1,6 @@
 import type { Check } from "../model/checks.js";
 import { LAYERS, type Finding } from "../model/finding.js";
-import { groupBy } from "../verify/judge/fold.js";
+import { groupBy } from "../text/groups.js";
 import { abilityTested, consequencesOf } from "./abilities.js";
 import { admit, type Case, type Patient } from "./patient.js";
 import type { Ability, Chart, Observation, Rule } from "./rule.js";

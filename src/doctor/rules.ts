@@ -16,6 +16,7 @@ import { hostnameRules, nameRules } from "./rules/names.js";
 import { nodeRules } from "./rules/node.js";
 import { pingRule, verbsRules } from "./rules/pairs.js";
 import { routeRules, sharedSubnetRule } from "./rules/routes.js";
+import { slurmRules } from "./rules/slurm.js";
 import { sshRules } from "./rules/ssh.js";
 import { verbsLibraryRules } from "./rules/verbs-library.js";
 
@@ -38,6 +39,7 @@ export const RULES: readonly Rule[] = [
   pingRule,
   verbsRules,
   sshRules,
+  slurmRules,
   // Why a job fails when all that works.
   programRules,
   buildRules,

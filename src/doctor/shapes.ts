@@ -1,5 +1,5 @@
 import { foldNames } from "../text/ranges.js";
-import { listSome } from "../verify/judge/fold.js";
+import { listSome } from "../text/words.js";
 import type { Shape } from "./matrix.js";
 import type { Patient } from "./patient.js";
 import { differences } from "./traits.js";

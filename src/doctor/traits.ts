@@ -1,7 +1,7 @@
 import { ran } from "../model/evidence-runs.js";
 import { foldNames } from "../text/ranges.js";
 import { readLinkInfo } from "../verify/hardware/diagnostics-output.js";
-import { listSome } from "../verify/judge/fold.js";
+import { listSome } from "../text/words.js";
 import type { Examined, Patient } from "./patient.js";
 import { inForce } from "./settings.js";
 

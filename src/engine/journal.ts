@@ -100,7 +100,8 @@ function parseVersioned<Document>(
     );
   let document: Record<string, unknown> | null;
   try {
-    document = JSON.parse(text, withoutUploads) as typeof document;
+    // A reviver makes parsing ten times slower, and few journals could spell that key.
+    document = JSON.parse(text, /upload|\\u/.test(text) ? withoutUploads : undefined) as typeof document;
   } catch {
     throw damaged("it is not JSON");
   }

@@ -1,8 +1,7 @@
 import { fabricOf } from "../model/cluster.js";
 import type { Fact, Scope } from "../model/fact.js";
 import { sh } from "../text/shell.js";
-import { byKey } from "./fields.js";
-import { rowsOf } from "./tagged-rows.js";
+import { byKey, rowsOf } from "./fields.js";
 
 const FABRIC_TOOLS = ["sminfo", "saquery", "iblinkinfo", "ibdiagnet"] as const;
 

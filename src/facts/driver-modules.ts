@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import type { Fact } from "../model/fact.js";
 import { sh } from "../text/shell.js";
-import { rowsOf } from "./tagged-rows.js";
+import { rowsOf } from "./fields.js";
 
 export const CORE_MODULES = ["ib_core", "mlx4_core", "mlx5_core"];
 

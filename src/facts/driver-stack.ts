@@ -1,8 +1,7 @@
 import type { Fact } from "../model/fact.js";
 import { raw, sh } from "../text/shell.js";
 import { anyOf, HAS_VENDOR_MPI, OPENSM_RUNS, VENDOR_PACKAGES } from "./driver-packages.js";
-import { byKey } from "./fields.js";
-import { rowsOf } from "./tagged-rows.js";
+import { byKey, rowsOf } from "./fields.js";
 
 /** Exists from the first changed package of a driver change until its end. */
 export const UNFINISHED_CHANGE = "/var/lib/provision/driver-unfinished";

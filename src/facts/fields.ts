@@ -26,3 +26,9 @@ export function leadingNumber(text: string | undefined): number | undefined {
 export function byKey(pairs: readonly (readonly string[])[]): Record<string, string> {
   return Object.fromEntries(pairs.map(([key = "", value = ""]) => [key, value]));
 }
+
+/** Looks up lines by their first field, and gives the other fields of each. */
+export function rowsOf(output: string): (tag: string) => string[][] {
+  const all = rows(output);
+  return (tag) => all.filter(([first]) => first === tag).map((row) => row.slice(1));
+}

@@ -8,7 +8,7 @@ import {
   type Flash,
   type Setting,
 } from "./firmware-output.js";
-import { rowsOf } from "./tagged-rows.js";
+import { rowsOf } from "./fields.js";
 
 /** A guest that is handed a virtual function sees no `physfn`, so the device id has to tell. */
 const VIRTUAL_IDS = "0x1002 0x1004 0x1012 0x1014 0x1016 0x1018 0x101a 0x101c 0x101e";

@@ -1,7 +1,6 @@
 import type { Fact } from "../model/fact.js";
 import { sh } from "../text/shell.js";
-import { byKey } from "./fields.js";
-import { rowsOf } from "./tagged-rows.js";
+import { byKey, rowsOf } from "./fields.js";
 
 export const OPTIONS_FILE = "/etc/modprobe.d/provision-driver.conf";
 

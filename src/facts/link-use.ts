@@ -1,8 +1,7 @@
 import type { Fact } from "../model/fact.js";
 import { sh } from "../text/shell.js";
-import { shown } from "./fields.js";
+import { rowsOf, shown } from "./fields.js";
 import { hasAddresses } from "./network-managers/state.js";
-import { rowsOf } from "./tagged-rows.js";
 
 /** What depends on the node's interfaces, beyond their IPv4 addresses. */
 export interface LinkUse {

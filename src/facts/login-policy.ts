@@ -1,6 +1,6 @@
 import type { Fact } from "../model/fact.js";
 import { sh } from "../text/shell.js";
-import { rowsOf } from "./tagged-rows.js";
+import { rowsOf } from "./fields.js";
 
 /** Daemons that start ranks without PAM, so that the ranks inherit the daemon's own limits. */
 const JOB_DAEMONS = ["slurmd", "pbs_mom", "sge_execd", "sbatchd"];

@@ -1,7 +1,6 @@
 import type { Fact } from "../model/fact.js";
 import { sh } from "../text/shell.js";
-import { byKey, shown } from "./fields.js";
-import { rowsOf } from "./tagged-rows.js";
+import { byKey, rowsOf, shown } from "./fields.js";
 
 const SETTINGS = [
   "kernel/yama/ptrace_scope",

@@ -1,6 +1,6 @@
 import type { Fact } from "../model/fact.js";
 import { sh } from "../text/shell.js";
-import { rowsOf } from "./tagged-rows.js";
+import { rowsOf } from "./fields.js";
 
 export interface ModuleSigning {
   /** The kernel loads signed modules only, as under Secure Boot. */

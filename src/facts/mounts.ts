@@ -23,6 +23,7 @@ export const mounts: Fact<readonly Mount[]> = {
 };
 
 function withoutOctalEscapes(field: string): string {
+  if (!field.includes("\\")) return field;
   return field.replace(/\\([0-7]{3})/g, (_, code: string) => String.fromCharCode(Number.parseInt(code, 8)));
 }
 

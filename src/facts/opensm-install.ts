@@ -1,7 +1,7 @@
 import type { Fact } from "../model/fact.js";
 import { sh } from "../text/shell.js";
 import { decidesOnManagers, fullGuid } from "./subnet-managers.js";
-import { rowsOf } from "./tagged-rows.js";
+import { rowsOf } from "./fields.js";
 
 /** Debian's and RHEL's unit, and the vendor's. */
 export const STOCK_UNITS = ["opensm.service", "opensmd.service"] as const;

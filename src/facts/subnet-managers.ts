@@ -1,7 +1,7 @@
 import { fabricOf } from "../model/cluster.js";
 import type { Fact, Scope } from "../model/fact.js";
 import { raw, sh } from "../text/shell.js";
-import { rowsOf } from "./tagged-rows.js";
+import { rowsOf } from "./fields.js";
 
 /** Holds one folder for each fabric whose manager we run. */
 export const MANAGER_FOLDER = "/etc/provision/opensm";

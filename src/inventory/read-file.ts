@@ -1,18 +1,14 @@
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
-import { getSystemErrorMap } from "node:util";
 import { UsageError } from "../model/errors.js";
 import { MAX_FILE_BYTES } from "./limits.js";
+import { reasonOf } from "../text/system-error.js";
 
 /** Reads a file that the user named. It stops one byte past the limit, which is enough to refuse the file. */
 export async function readNamedFile(kind: string, path: string, fix: string): Promise<string> {
   try {
     return (await buffer(createReadStream(path, { end: MAX_FILE_BYTES }))).toString();
   } catch (error) {
-    const { errno = 0, message } = error as NodeJS.ErrnoException;
-    throw new UsageError(
-      `cannot read the ${kind} ${path}: ${getSystemErrorMap().get(errno)?.[1] ?? message}`,
-      fix,
-    );
+    throw new UsageError(`cannot read the ${kind} ${path}: ${reasonOf(error)}`, fix);
   }
 }

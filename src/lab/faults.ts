@@ -1,6 +1,6 @@
 import { raw, sh } from "../text/shell.js";
 
-export interface Fault {
+interface Fault {
   readonly about: string;
   readonly on: readonly string[];
   /** Bash, run as root. */

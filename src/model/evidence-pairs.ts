@@ -47,3 +47,7 @@ export interface Exchange {
   /** Gb/s, microseconds or round trips, by tool. Present only when the traffic went through. */
   readonly figure?: number;
 }
+
+export function portKey({ node, device, port }: Pick<LinkEnd, "node" | "device" | "port">): string {
+  return `${node} ${device}:${port}`;
+}

@@ -1,4 +1,4 @@
-import { rowsOf } from "../facts/tagged-rows.js";
+import { rowsOf } from "../facts/fields.js";
 import type { Fact } from "../model/fact.js";
 import type { MpiSettings } from "../model/mpi-settings.js";
 import { raw, sh } from "../text/shell.js";

@@ -5,7 +5,7 @@ type Name = MpiSettings["stack"];
 
 /** A stack's file cannot import this one, which waits for it. */
 async function load(name: Name): Promise<[Name, MpiStack]> {
-  const { [name]: stack } = (await import(`./stacks/${name}.js`)) as Partial<Record<Name, MpiStack>>;
+  const { [name]: stack } = (await import(`./stacks/${name}.ts`)) as Partial<Record<Name, MpiStack>>;
   if (!stack) throw new Error(`src/mpi/stacks/${name}.ts does not export ${name}`);
   return [name, stack];
 }

@@ -1,5 +1,6 @@
 import { foldNames } from "../text/ranges.js";
-import { NOTABLE, pairOf, resultOf, shortFigure, type Cell, type Matrix } from "./matrix.js";
+import { figure } from "../text/words.js";
+import { NOTABLE, pairOf, resultOf, type Cell, type Matrix } from "./matrix.js";
 
 /** The least merit of each shade, from light to dark. The shade after the last is for failures. */
 const SHADES = [1.1, 0.9, NOTABLE, 0.5, Number.EPSILON];
@@ -46,7 +47,7 @@ export function heatMapOf(matrix: Matrix): object {
 function legendOf({ median, measure }: Matrix): object[] {
   if (median === undefined) return [];
   const bounds = SHADES.slice(0, -1).map((merit) =>
-    shortFigure(measure.moreIsBetter ? median * merit : median / merit),
+    figure(measure.moreIsBetter ? median * merit : median / merit),
   );
   const [better, worse] = measure.moreIsBetter ? ["≥", "<"] : ["≤", ">"];
   return [...bounds.map((bound) => `${better} ${bound}`), `${worse} ${bounds.at(-1)}`].map((text, shade) => ({
@@ -61,7 +62,7 @@ function gridOf(matrix: Matrix): object {
     const cell = matrix.at(from, to);
     if (!cell)
       return { shade: from === to ? "self" : "none", text: "", hint: from === to ? "" : "not tested" };
-    const text = cell.figure === undefined ? "✗" : shortFigure(cell.figure);
+    const text = cell.figure === undefined ? "✗" : figure(cell.figure);
     return { shade: shadeOf(cell), text, hint: `${pairOf(matrix, cell)}: ${resultOf(matrix, cell)}` };
   };
   return {

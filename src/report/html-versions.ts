@@ -2,6 +2,7 @@ import { verifyFacts, type VerifyFacts } from "../facts/verify-facts.js";
 import type { NodeEvidence } from "../model/evidence.js";
 import { pickFacts } from "../model/fact.js";
 import { foldNames } from "../text/ranges.js";
+import { groupBy } from "../text/groups.js";
 
 const distinct = (texts: readonly (string | undefined)[]): string =>
   [...new Set(texts.filter(Boolean))].join(", ");
@@ -47,7 +48,5 @@ export function versionsOf(nodes: readonly NodeEvidence[]): object {
 
 /** The indices of equal texts. */
 function largestFirst(texts: readonly string[]): number[][] {
-  const groups = new Map<string, number[]>(texts.map((text) => [text, []]));
-  texts.forEach((text, index) => groups.get(text)?.push(index));
-  return [...groups.values()].sort((a, b) => b.length - a.length);
+  return groupBy([...texts.keys()], (index) => texts[index]).sort((a, b) => b.length - a.length);
 }

@@ -1,6 +1,7 @@
 import type { Evidence } from "../model/evidence.js";
 import { printable } from "../text/printable.js";
-import { matricesOf, NOTABLE, pairOf, resultOf, shortFigure, type Cell, type Matrix } from "./matrix.js";
+import { figure } from "../text/words.js";
+import { matricesOf, NOTABLE, pairOf, resultOf, type Cell, type Matrix } from "./matrix.js";
 import type { Paint } from "./style.js";
 
 const MOST_NODES = 16;
@@ -30,7 +31,7 @@ interface Block {
 
 function textOf(cell: Cell | undefined): string {
   if (!cell) return "· ";
-  return cell.figure === undefined ? "✗ " : `${shortFigure(cell.figure)}${cell.merit < NOTABLE ? "!" : " "}`;
+  return cell.figure === undefined ? "✗ " : `${figure(cell.figure)}${cell.merit < NOTABLE ? "!" : " "}`;
 }
 
 function gridOf(matrix: Matrix, paint: Paint): Block {

@@ -1,6 +1,7 @@
 import type { LinkEvidence } from "../model/evidence-pairs.js";
 import { ran } from "../model/evidence-runs.js";
 import type { Evidence } from "../model/evidence.js";
+import { figure } from "../text/words.js";
 
 const MEASURES = [
   { key: "bandwidth", title: "RDMA write bandwidth", unit: "Gb/s", moreIsBetter: true },
@@ -85,15 +86,10 @@ function medianOf(values: readonly number[], { moreIsBetter }: Measure): number 
   return Float64Array.from(values).sort()[Math.floor((values.length - (moreIsBetter ? 0 : 1)) / 2)];
 }
 
-/** To three digits, which is all that a short test can claim. */
-export function shortFigure(value: number): string {
-  return String(Number(value.toPrecision(3)));
-}
-
 export function pairOf({ nodes }: Matrix, { from, to }: Cell): string {
   return `${nodes[from]} → ${nodes[to]}`;
 }
 
-export function resultOf({ measure }: Matrix, { figure }: Pick<Cell, "figure">): string {
-  return figure === undefined ? "failed" : `${shortFigure(figure)} ${measure.unit}`;
+export function resultOf({ measure }: Matrix, cell: Pick<Cell, "figure">): string {
+  return cell.figure === undefined ? "failed" : `${figure(cell.figure)} ${measure.unit}`;
 }

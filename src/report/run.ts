@@ -2,6 +2,7 @@ import type { ChangeReport, NodeReport, RunReport } from "../model/run-report.js
 import { printable } from "../text/printable.js";
 import { foldNames } from "../text/ranges.js";
 import { excerpt, failureDetails, indent, type Paint } from "./style.js";
+import { counted } from "../text/words.js";
 
 const MOST_ADDRESSES_SHOWN = 4;
 
@@ -27,14 +28,25 @@ function formatDiff(diff: string, { paint, diffLines }: RunView): string[] {
   );
 }
 
-function formatChange(change: ChangeReport, view: RunView, diffs: Map<string, string[]>): string {
+/** Most changes are the same on all nodes, and are formatted once. A diff is too long to be part of a key. */
+function changeFormatter(view: RunView): (change: ChangeReport) => string {
+  const byDiff = new Map<string | undefined, Map<string, string>>();
+  return (change) => {
+    const { diff, ...rest } = change;
+    const known = byDiff.get(diff) ?? new Map<string, string>();
+    const key = JSON.stringify(rest);
+    const text = known.get(key) ?? formatChange(change, view);
+    byDiff.set(diff, known.set(key, text));
+    return text;
+  };
+}
+
+function formatChange(change: ChangeReport, view: RunView): string {
   const { paint } = view;
-  const diff = view.diffLines > 0 ? change.diff : undefined;
-  if (diff && !diffs.has(diff)) diffs.set(diff, formatDiff(diff, view));
   const details = [
     ...change.followedBy.map((summary) => paint("dim", `then ${summary}`)),
     ...change.disruptions.map(({ summary }) => paint("yellow", `! ${summary}`)),
-    ...(diffs.get(diff ?? "") ?? []),
+    ...(change.diff && view.diffLines > 0 ? formatDiff(change.diff, view) : []),
   ];
   const note = change.knownAfterApply ? paint("dim", " (known after apply)") : "";
   const head = `  ${paint("cyan", change.playbook.padEnd(9))} ${printable(change.summary)}${note}`;
@@ -42,7 +54,7 @@ function formatChange(change: ChangeReport, view: RunView, diffs: Map<string, st
 }
 
 function outcomeOf({ status, changes }: NodeReport, paint: Paint): string {
-  const count = `${changes.length} ${changes.length === 1 ? "change" : "changes"}`;
+  const count = counted(changes.length, "change");
   if (status === "unchanged") return paint("green", "in order");
   if (status === "changed") return paint("green", `${count} made`);
   return status === "pending" ? paint("yellow", `${count} to make`) : paint("red", status);
@@ -75,8 +87,8 @@ function errorMessages(nodes: readonly NodeReport[]): (message: string, name: st
 
 export function formatRun({ nodes }: RunReport, view: RunView): string {
   const { paint } = view;
-  const diffs = new Map<string, string[]>();
-  const changes = fold(nodes, (node) => node.changes.map((change) => formatChange(change, view, diffs)));
+  const format = changeFormatter(view);
+  const changes = fold(nodes, (node) => node.changes.map(format));
   const messageOf = errorMessages(nodes);
   const errors = fold(nodes, ({ name, errors }) =>
     errors.map((error) =>

@@ -1,5 +1,7 @@
 import { ProvisionError } from "../model/errors.js";
 import type { Bytes } from "../model/resource.js";
+import type { CommonText, PathState } from "./file-pool.js";
+import { shared } from "./playbook.js";
 
 const BEGIN = "# BEGIN provision: the next apply replaces these lines";
 const END = "# END provision";
@@ -19,19 +21,39 @@ export interface Frame {
   readonly linesAbove: number;
 }
 
+function markersIn(bytes: Bytes): RegExpExecArray[] {
+  return [...bytes.matchAll(/# (?<=(?:^|\n)# )(BEGIN|END) provision(?::[^\n]*|[ \t\r]*)(?:\n|$)/g)];
+}
+
 export function splitBlock(path: string, bytes: Bytes): BlockParts {
-  const markers = [...bytes.matchAll(/# (?<=(?:^|\n)# )(BEGIN|END) provision(?::[^\n]*|[ \t\r]*)(?:\n|$)/g)];
+  const parts = cutAtMarkers(bytes);
+  if (parts) return parts;
+  const lines = markersIn(bytes).map(
+    (marker) => `${marker[1]} on line ${bytes.slice(0, marker.index).split("\n").length}`,
+  );
+  throw new ProvisionError(
+    `${path} has the markers ${lines.join(", ")}; expected one "# BEGIN provision" and then one "${END}"`,
+    "Put the missing marker back, or delete the markers together with the lines that provision wrote.",
+  );
+}
+
+const cutCommon = shared(({ bytes }: CommonText) => cutAtMarkers(bytes));
+
+/** The same for a file as it was seen. What many nodes have in common is searched only once. */
+export function splitSeen(path: string, seen: PathState): BlockParts {
+  const { own = "", common } = seen.parts ?? {};
+  const rest = common && !isUnterminated(own) && markersIn(own).length === 0 ? cutCommon(common) : undefined;
+  if (!rest?.frame) return splitBlock(path, seen.bytes ?? "");
+  const linesAbove = own.split("\n").length - 1 + rest.frame.linesAbove;
+  return { ...rest, before: own + rest.before, frame: { ...rest.frame, linesAbove } };
+}
+
+/** Undefined when the markers are damaged. */
+function cutAtMarkers(bytes: Bytes): BlockParts | undefined {
+  const markers = markersIn(bytes);
   if (markers.length === 0) return { before: bytes, body: null, after: "" };
   const [begin, end] = markers;
-  if (markers.length !== 2 || begin?.[1] !== "BEGIN" || end?.[1] !== "END") {
-    const lines = markers.map(
-      (marker) => `${marker[1]} on line ${bytes.slice(0, marker.index).split("\n").length}`,
-    );
-    throw new ProvisionError(
-      `${path} has the markers ${lines.join(", ")}; expected one "# BEGIN provision" and then one "${END}"`,
-      "Put the missing marker back, or delete the markers together with the lines that provision wrote.",
-    );
-  }
+  if (markers.length !== 2 || begin?.[1] !== "BEGIN" || end?.[1] !== "END") return undefined;
   const before = bytes.slice(0, begin.index);
   return {
     before,

@@ -1,5 +1,5 @@
 import type { BlockResource, Bytes, Difference } from "../model/resource.js";
-import { isUnterminated, joinBlock, splitAt, splitBlock, terminated, type Frame } from "./block-text.js";
+import { isUnterminated, joinBlock, splitAt, splitSeen, terminated, type Frame } from "./block-text.js";
 import { diffOf, withKeptLines } from "./bytes.js";
 import { contentBytes, type Content, type PathOptions } from "./file.js";
 import type { Kind } from "./kind.js";
@@ -37,7 +37,7 @@ interface Edit {
 }
 
 function edit(resource: FoundBlock, seen: PathState): Edit {
-  const found = splitBlock(resource.path, seen.bytes ?? "");
+  const found = splitSeen(resource.path, seen);
   const parts = found.body === null && resource.frame ? splitAt(found.before, resource.frame) : found;
   const body = resource.bytes === null ? null : withKeptLines(resource.bytes, parts.body ?? "");
   const bodies = { oldBody: parts.body, body, frame: found.frame };

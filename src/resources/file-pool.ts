@@ -7,12 +7,18 @@ export const LONG_FILE = 16 * 1024;
 /** What stands above a block, such as the host's own name, is often all that differs between nodes. */
 export const COMMON_FROM = "# BEGIN provision";
 
+export interface CommonText {
+  readonly bytes: Bytes;
+}
+
 export interface PathState {
   /** Null when there is no file. */
   readonly bytes: Bytes | null;
   readonly mode: number;
   /** The topmost folder on the way that does not exist. */
   readonly missingFolder?: string;
+  /** A long file's bytes, cut where they become the same on many nodes. */
+  readonly parts?: { readonly own: Bytes; readonly common: CommonText };
 }
 
 /**
@@ -20,18 +26,18 @@ export interface PathState {
  * so a node gives only the checksum of a long one, and a single node is asked for its text.
  */
 export class FilePool {
-  private readonly texts = new Map<string, Bytes>();
+  private readonly texts = new Map<string, CommonText>();
   private readonly coming = new Map<string, Promise<unknown>>();
   private readonly states = new Map<string, PathState>();
 
-  textOf(checksum: string): Bytes | undefined {
+  textOf(checksum: string): CommonText | undefined {
     return this.texts.get(checksum);
   }
 
   learn(bytes: Bytes): void {
     if (bytes.length < LONG_FILE) return;
     const common = bytes.slice(Math.max(0, bytes.indexOf(COMMON_FROM)));
-    this.texts.set(sha256(common), common);
+    this.texts.set(sha256(common), { bytes: common });
   }
 
   /** Calls `read`, which is to `learn` the texts, unless they are known or another node brings them. */

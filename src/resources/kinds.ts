@@ -1,7 +1,7 @@
 import type { Bytes, Difference, Resource } from "../model/resource.js";
 import { blockContent, blockKind } from "./block.js";
 import { fileContent, fileKind } from "./file.js";
-import { FilePool, LONG_FILE } from "./file-pool.js";
+import { FilePool } from "./file-pool.js";
 import type { Kind, Reading } from "./kind.js";
 import { packagesKind } from "./packages.js";
 import type { PathState } from "./path-state.js";
@@ -56,8 +56,9 @@ const comparePath = shared((resource: Resource) =>
 
 export function differenceOf(resource: Resource, sightings: Sightings): Difference | undefined {
   const seen = sightings.get(resource);
-  const isLong = "path" in resource && (resource.bytes?.length ?? 0) >= LONG_FILE;
-  return isLong ? comparePath(resource)(seen as PathState) : KINDS[resource.kind].compare(resource, seen);
+  return "path" in resource
+    ? comparePath(resource)(seen as PathState)
+    : KINDS[resource.kind].compare(resource, seen);
 }
 
 export interface WholeFile {

@@ -40,7 +40,8 @@ done`;
 
 /** The long files that an observation's output only refers to. */
 export function checksumsIn(output: Buffer): string[] {
-  return output.toString("latin1").match(/(?<=(?:^|\0)long \d+ )[0-9a-f]{64}(?=\0)/g) ?? [];
+  const heads = `\0${output.toString("latin1")}`.match(/\0long \d+ [0-9a-f]{64}(?=\0)/g) ?? [];
+  return heads.map((head) => head.slice(-64));
 }
 
 export function observePaths(
@@ -81,8 +82,9 @@ function parseState({ path, as }: Target, head: string, body: string, pool: File
     return {
       // Joined only while it is in use, so that no node keeps a copy of its own.
       get bytes() {
-        return body + common;
+        return body + common.bytes;
       },
+      parts: { own: body, common },
       mode: Number.parseInt(mode, 8),
     };
   }

@@ -37,3 +37,14 @@ export function shared<Key extends object, Value>(compute: (key: Key) => Value):
     return entry.value;
   };
 }
+
+/** Like `shared`, for what also depends on a name, such as a prefix or a fabric. */
+export function sharedByName<Value>(): (peers: object, name: string, compute: () => Value) => Value {
+  const cacheOf = shared(() => new Map<string, Value>());
+  return (peers, name, compute) => {
+    const cache = cacheOf(peers);
+    const value = cache.get(name) ?? compute();
+    cache.set(name, value);
+    return value;
+  };
+}

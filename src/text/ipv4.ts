@@ -1,8 +1,9 @@
+import { isIPv4 } from "node:net";
 import ipaddr from "ipaddr.js";
 
 /** Four decimal parts without leading zeros, which other programs would read as octal. */
 export function isAddress(text: string): boolean {
-  return ipaddr.IPv4.isValidFourPartDecimal(text);
+  return isIPv4(text);
 }
 
 export function addressToNumber(address: string): number {

@@ -1,4 +1,5 @@
 import { UsageError } from "../model/errors.js";
+import { groupBy } from "./groups.js";
 
 export const MAX_RANGE_SIZE = 20_000;
 
@@ -111,15 +112,4 @@ function foldNumbers(numbers: readonly string[]): string {
     else runs.push({ first: number, last: number });
   }
   return runs.map(({ first, last }) => (first === last ? first : `${first}-${last}`)).join(",");
-}
-
-function groupBy<Item>(items: readonly Item[], keyOf: (item: Item) => string): Item[][] {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
-  return [...groups.values()];
 }

@@ -29,7 +29,7 @@ const MOST_ROUNDS = 12;
 const VERBS_SYMPTOMS = /^verbs\.(node|pair|islands|everywhere)$/;
 const MPI_SYMPTOMS = /^mpi\.(failed|packets-lost|no-device)$|^launch\.no-callback$/;
 
-export interface DoctorOptions extends VerifyOptions {
+interface DoctorOptions extends VerifyOptions {
   readonly run?: { readonly command: string; readonly seconds: number; readonly from?: string };
 }
 

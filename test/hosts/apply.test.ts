@@ -102,6 +102,10 @@ test.serial("with a root in memory: a warning, no reboot, and the files for the 
   const folder = join(hosts.directory, "image");
   const plan = await cli.plan(...ONLY, "--export", folder);
   t.is(plan.status, 3, plan.stdout);
+  t.regex(
+    (await cli.plan(...ONLY, "--export", "")).json.error.message,
+    /needs an empty folder, and \. has files/,
+  );
   t.regex(nodeOf(plan, "h2").warnings.join(), /in memory.*not survive a boot/);
   t.notRegex(nodeOf(plan, "h1").warnings.join(), /in memory/);
   t.regex(await readFile(join(folder, "h2", LIMITS), "utf8"), /^alice - memlock unlimited$/m);

@@ -98,10 +98,13 @@ test("the same when one node's device has another name", async (t) => {
 
 test("with two rails, an idle one is reported", async (t) => {
   await resetToStacks(t);
-  // The second port shares the first one's cable, so each must answer only for its own address.
-  await onAll("sysctl -q net.ipv4.conf.all.arp_ignore=1; ip link add eth2 link eth1 type macvlan");
+  // A tunnel is the second cable. An interface on top of eth1 would give rxe0 its GIDs too, and mislead RDMA CM.
+  await onAll(`ip link add eth2 type vxlan id 2 dstport 4789
+    for last in 11 12 13; do
+      [ $last = 1$(hostname | tr -dc 0-9) ] || bridge fdb append 00:00:00:00:00:00 dev eth2 dst 192.0.2.$last
+    done`);
   const cli = await withStacks((inventory) => {
-    inventory.fabrics.second = { ...inventory.fabrics.rdma, subnet: "198.51.100.0/24" };
+    inventory.fabrics.second = { ...inventory.fabrics.rdma, subnet: "198.51.100.0/24", mtu: 8900 };
     const second = { fabric: "second", device: "rxe1", netdev: "eth2", address: "198.51.100.[11-13]" };
     inventory.nodes["lab[1-3]"].hcas.push(second);
     // UCX spreads large messages over both rails, and libfabric is given one.

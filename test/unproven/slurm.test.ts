@@ -50,6 +50,10 @@ test.serial(
     const cluster = await withSlurm((inventory) => (inventory.manage = { ssh_trust: false }));
     const before = await cluster.verify();
     t.deepEqual(checkByNode(before, "user.memlock"), ON_ALL("fail"), told(before));
+    t.deepEqual(
+      before.json.findings.map(({ id, nodes, playbooks }) => [id, nodes, playbooks]),
+      [["slurm.memlock", NODES, ["limits"]]],
+    );
 
     const daemons = await onAll("pidof slurmd");
     const applied = await cluster.apply();

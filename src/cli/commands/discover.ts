@@ -1,7 +1,7 @@
 import { EXIT } from "../../model/errors.js";
 import { failureDetails, painter } from "../../report/style.js";
 import { foldNames } from "../../text/ranges.js";
-import { groupBy } from "../../verify/judge/fold.js";
+import { groupBy } from "../../text/groups.js";
 import { withConnector } from "../context.js";
 import { discoverHosts } from "../discovery.js";
 import type { DiscoveryFlags, NodeFlags } from "../flags.js";

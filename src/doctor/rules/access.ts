@@ -1,5 +1,5 @@
 import type { LimitLine } from "../../facts/login-policy.js";
-import { commonest } from "../../verify/judge/fold.js";
+import { commonest } from "../../text/groups.js";
 import { isTooLittle } from "../../verify/judge/logins.js";
 import { accountOf, hasSlots } from "../../verify/survey.js";
 import type { Examined } from "../patient.js";
@@ -187,10 +187,16 @@ export const accessRules: readonly Rule[] = [
     layer: "access",
     about: "A batch system's daemon gives its jobs too little locked memory",
     breaks: [],
-    find: ({ nodes }) =>
+    find: ({ nodes, evidence }) =>
       nodes.flatMap(({ name: node, deep }) =>
         (deep?.loginPolicy.daemons ?? [])
           .filter(({ memlockKib }) => isTooLittle(memlockKib))
+          // Where one of our own tasks ran, the limit inside it decides.
+          .filter(
+            ({ name }) =>
+              name !== "slurmd" ||
+              !evidence.allocation?.tasks.some((task) => task.node === node && task.memlock !== undefined),
+          )
           .map(({ name, memlockKib }) => ({
             nodes: [node],
             cause: `jobs that ${name} starts inherit its small locked-memory limit, whatever limits.conf says`,

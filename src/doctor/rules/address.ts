@@ -1,7 +1,7 @@
 import { interfaceWith } from "../../facts/network.js";
 import { portName } from "../../facts/rails.js";
 import { inSubnet, prefixLength } from "../../text/ipv4.js";
-import { commonest } from "../../verify/judge/fold.js";
+import { commonest } from "../../text/groups.js";
 import { pathState } from "../../verify/pairs/path.js";
 import { endsOf, openLinks, pairName } from "../links.js";
 import { readMatrix } from "../matrix.js";

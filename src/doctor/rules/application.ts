@@ -1,4 +1,4 @@
-import { commonest } from "../../verify/judge/fold.js";
+import { commonest } from "../../text/groups.js";
 import type { Job } from "../jobs.js";
 import { complaint } from "../links.js";
 import type { Chart, Observation, Rule } from "../rule.js";

@@ -69,7 +69,7 @@ function checkRule(id: string, layer: Layer, status: "fail" | "skip", about: str
         .filter((check) => check.status === status && !isAcceptable(check))
         .filter((check) => {
           const ability = abilityTested(check);
-          if (ability === undefined) return !SELF_EVIDENT_CHECKS.includes(check.id);
+          if (ability === undefined) return ![...SELF_EVIDENT_CHECKS, "slurm.allocation"].includes(check.id);
           // A job that too few working nodes are left for is skipped on the healthy ones too.
           const nodes =
             status === "skip" && ability === "mpi"

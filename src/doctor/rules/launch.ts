@@ -1,5 +1,5 @@
 import { inSubnet } from "../../text/ipv4.js";
-import { commonest, groupBy } from "../../verify/judge/fold.js";
+import { commonest, groupBy } from "../../text/groups.js";
 import { complaint } from "../links.js";
 import type { Examined } from "../patient.js";
 import type { Chart, Observation, Rule } from "../rule.js";

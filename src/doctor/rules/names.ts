@@ -1,4 +1,4 @@
-import { groupBy } from "../../verify/judge/fold.js";
+import { groupBy } from "../../text/groups.js";
 import { hasFailed } from "../jobs.js";
 import { unexplainedJobs } from "../unexplained.js";
 import type { Rule } from "../rule.js";

@@ -3,7 +3,7 @@ import { ran } from "../../model/evidence-runs.js";
 import type { Layer } from "../../model/finding.js";
 import { missedBandwidth, missedLatency, railFinder } from "../../verify/hardware/bandwidth.js";
 import { outliers } from "../../verify/pairs/outliers.js";
-import { figure } from "../../verify/judge/fold.js";
+import { figure } from "../../text/words.js";
 import { endsOf, linkFailure, openLinks, pairName, TESTS, trialsOf, type LinkAbility } from "../links.js";
 import { readMatrix, type Shape, type Trial } from "../matrix.js";
 import type { Chart, Observation, Rule } from "../rule.js";

@@ -1,8 +1,7 @@
 import { posix } from "node:path";
 import type { Fact } from "../../model/fact.js";
 import { raw, sh } from "../../text/shell.js";
-import { shown } from "../fields.js";
-import { rowsOf } from "../tagged-rows.js";
+import { rowsOf, shown } from "../fields.js";
 import {
   dumped,
   inReadingOrder,

@@ -1,5 +1,6 @@
 import type { Entry } from "../entry.js";
 import { expandValue, type MemberKind } from "./expand.js";
+import { counted } from "../../text/words.js";
 
 /** A node's place among the nodes of a range. */
 interface Position {
@@ -73,8 +74,4 @@ export class Layers<Value> {
     }
     return undefined;
   }
-}
-
-function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -1,4 +1,4 @@
-import { rowsOf } from "../../facts/tagged-rows.js";
+import { rowsOf } from "../../facts/fields.js";
 import type { JobProcess } from "../../model/evidence-doctor.js";
 import { raw, sh } from "../../text/shell.js";
 import { findTagged, type Workspace } from "../mpi/workspace.js";

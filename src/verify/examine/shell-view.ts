@@ -1,5 +1,5 @@
 import { IBV_DEVICES, readIbvDevices } from "../../facts/verbs-access.js";
-import { rowsOf } from "../../facts/tagged-rows.js";
+import { rowsOf } from "../../facts/fields.js";
 import type { Setting, ShellView } from "../../model/evidence-doctor.js";
 import type { MpiSettings } from "../../model/mpi-settings.js";
 import { raw, sh } from "../../text/shell.js";

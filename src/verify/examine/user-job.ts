@@ -1,5 +1,5 @@
 import { SCRATCH_CANDIDATES } from "../../facts/scratch.js";
-import { rowsOf } from "../../facts/tagged-rows.js";
+import { rowsOf } from "../../facts/fields.js";
 import type { Account } from "../../facts/users.js";
 import { ProvisionError } from "../../model/errors.js";
 import type { UserJob, WitnessedLaunch } from "../../model/evidence-doctor.js";

@@ -1,7 +1,7 @@
 import type { Rail } from "../../facts/rails.js";
 import type { Check } from "../../model/checks.js";
 import type { Fabric } from "../../model/fabric.js";
-import { commonest } from "../judge/fold.js";
+import { commonest } from "../../text/groups.js";
 import type { Member, Survey } from "../survey.js";
 import { portRate, type Rate } from "./rates.js";
 

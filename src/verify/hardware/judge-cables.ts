@@ -1,7 +1,8 @@
 import { portName } from "../../facts/rails.js";
 import type { Diagnosis } from "../../model/evidence-hardware.js";
 import type { Fabric } from "../../model/fabric.js";
-import { counted, groupBy, listSome } from "../judge/fold.js";
+import { groupBy } from "../../text/groups.js";
+import { counted, listSome } from "../../text/words.js";
 import { describeEnd } from "../run-tool.js";
 import { usualPortRate, usualRate, type CardPort, type FabricVerdict } from "./card-ports.js";
 import { readLinkInfo, type FabricPort } from "./diagnostics-output.js";

@@ -1,5 +1,5 @@
 import type { Diagnosis } from "../../model/evidence-hardware.js";
-import { counted } from "../judge/fold.js";
+import { counted } from "../../text/words.js";
 import { describeEnd } from "../run-tool.js";
 import type { Verdict } from "./card-ports.js";
 import { readStages } from "./diagnostics-output.js";

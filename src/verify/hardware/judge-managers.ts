@@ -1,6 +1,6 @@
 import type { ManagerQueries } from "../../model/evidence-hardware.js";
 import type { Fabric } from "../../model/fabric.js";
-import { counted, listSome } from "../judge/fold.js";
+import { counted, listSome } from "../../text/words.js";
 import type { CardPort, FabricVerdict } from "./card-ports.js";
 import { readManagerRecords, readSminfo, type Manager } from "./diagnostics-output.js";
 

@@ -1,7 +1,8 @@
 import { portName } from "../../facts/rails.js";
 import type { Check } from "../../model/checks.js";
 import type { Partition } from "../../model/fabric.js";
-import { commonest, listSome } from "../judge/fold.js";
+import { commonest } from "../../text/groups.js";
+import { listSome } from "../../text/words.js";
 import { checkPorts, type CardPort, type Verdict } from "./card-ports.js";
 
 const FULL = 0x8000;

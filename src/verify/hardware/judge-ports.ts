@@ -1,6 +1,6 @@
 import { portName } from "../../facts/rails.js";
 import type { Check } from "../../model/checks.js";
-import { figure } from "../judge/fold.js";
+import { figure } from "../../text/words.js";
 import type { Survey } from "../survey.js";
 import { cardPorts, checkPorts, usualPortRate, type CardPort, type Verdict } from "./card-ports.js";
 import { judgePartitions } from "./judge-partitions.js";

@@ -1,5 +1,6 @@
 import type { Check } from "../../model/checks.js";
-import { groupBy, listSome } from "../judge/fold.js";
+import { groupBy } from "../../text/groups.js";
+import { listSome } from "../../text/words.js";
 import type { Survey } from "../survey.js";
 import { cardPorts, type CardPort } from "./card-ports.js";
 

@@ -1,7 +1,7 @@
 import type { Check } from "../../model/checks.js";
 import type { LinkEvidence } from "../../model/evidence-pairs.js";
 import type { Fabric } from "../../model/fabric.js";
-import { portKey } from "../pairs/dead-ports.js";
+import { portKey } from "../../model/evidence-pairs.js";
 import { membersOn, usablePorts } from "../pairs/links.js";
 import { ALL_PAIRS_UP_TO } from "../pairs/schedule.js";
 import type { Survey } from "../survey.js";

@@ -3,14 +3,16 @@ import type { Exchange, LinkEvidence } from "../../model/evidence-pairs.js";
 import { ran, type Skipped } from "../../model/evidence-runs.js";
 import type { Fabric } from "../../model/fabric.js";
 import { missedBandwidth, missedLatency, railFinder, type RailFinder } from "../hardware/bandwidth.js";
-import { portKey } from "../pairs/dead-ports.js";
+import { portKey } from "../../model/evidence-pairs.js";
 import { outliers, type Measure } from "../pairs/outliers.js";
 import { pathState } from "../pairs/path.js";
 import { ipObstacle, verbsObstacle } from "../ports.js";
 import { UNREACHABLE, type Survey } from "../survey.js";
 import { judgeCoverage } from "./coverage.js";
 import { exchangeOutput, exchangeProblem } from "./exchanges.js";
-import { counted, figure, foldChecks, groupBy, listSome, span } from "./fold.js";
+import { groupBy } from "../../text/groups.js";
+import { counted, figure, listSome, span } from "../../text/words.js";
+import { foldChecks } from "./fold.js";
 
 /** One test's result on one link. Links with the same status and summary become one check. */
 interface Verdict {

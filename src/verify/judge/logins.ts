@@ -5,7 +5,9 @@ import { loginObstacle } from "../logins.js";
 import type { Problem } from "../ports.js";
 import { describeEnd } from "../run-tool.js";
 import { accountOf, hasSlots, type Survey } from "../survey.js";
-import { counted, foldChecks, groupBy, listSome } from "./fold.js";
+import { groupBy } from "../../text/groups.js";
+import { counted, listSome } from "../../text/words.js";
+import { foldChecks } from "./fold.js";
 
 const ENOUGH_KIB = 2 ** 20;
 

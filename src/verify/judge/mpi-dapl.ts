@@ -1,7 +1,7 @@
 import type { Check } from "../../model/checks.js";
 import type { DaplEvidence } from "../../model/evidence-mpi.js";
 import { DAT_CONF } from "../../mpi/dapl.js";
-import { portKey } from "../mpi/dapl.js";
+import { portKey } from "../../model/evidence-pairs.js";
 import { describeEnd } from "../run-tool.js";
 import { UNREACHABLE, type Survey } from "../survey.js";
 import { exchangeOutput } from "./exchanges.js";

@@ -3,7 +3,7 @@ import type { Check } from "../../model/checks.js";
 import type { MpiJob } from "../../model/evidence-mpi.js";
 import { trafficByPort } from "../mpi/traffic.js";
 import type { Member } from "../survey.js";
-import { groupBy } from "./fold.js";
+import { groupBy } from "../../text/groups.js";
 
 /** Of the busiest rail's traffic. Setting up connections moves a few packets on a rail that carries no message. */
 const IDLE_BELOW = 0.1;

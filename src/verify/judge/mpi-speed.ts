@@ -2,7 +2,7 @@ import type { LinkEvidence } from "../../model/evidence-pairs.js";
 import { ran } from "../../model/evidence-runs.js";
 import { markHost, markText, markValue, type Mark } from "../mpi/marks.js";
 import type { Member } from "../survey.js";
-import { figure } from "./fold.js";
+import { figure } from "../../text/words.js";
 
 /** The end of a job's summary: its latency and bandwidth, beside perftest's between the same two nodes. */
 export function describeSpeed(

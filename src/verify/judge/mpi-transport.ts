@@ -5,7 +5,8 @@ import { stackNamed } from "../../mpi/stacks.js";
 import { markHost, markValue, readMarks, type Mark } from "../mpi/marks.js";
 import { trafficByPort, type Traffic } from "../mpi/traffic.js";
 import type { Member } from "../survey.js";
-import { figure, groupBy, listSome, span } from "./fold.js";
+import { groupBy } from "../../text/groups.js";
+import { figure, listSome, span } from "../../text/words.js";
 
 type Verdict = Omit<Check, "id">;
 

@@ -5,7 +5,9 @@ import { judgeCardPorts } from "../hardware/judge-ports.js";
 import { judgeVersions } from "../hardware/judge-versions.js";
 import { applyAddresses, ipObstacle, type Port } from "../ports.js";
 import type { Member, Survey } from "../survey.js";
-import { commonest, foldChecks, listSome } from "./fold.js";
+import { commonest } from "../../text/groups.js";
+import { listSome } from "../../text/words.js";
+import { foldChecks } from "./fold.js";
 
 type Verdict = Omit<Check, "id" | "nodes">;
 

@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
 import type { DaplEvidence } from "../../model/evidence-mpi.js";
-import type { Link, LinkEnd, LinkEvidence } from "../../model/evidence-pairs.js";
+import { portKey, type Link, type LinkEnd, type LinkEvidence } from "../../model/evidence-pairs.js";
 import { ran } from "../../model/evidence-runs.js";
 import { daplProvider, DAT_CONF, wantsDapl } from "../../mpi/dapl.js";
 import { sh } from "../../text/shell.js";
@@ -12,10 +12,6 @@ import type { Member, Survey } from "../survey.js";
 
 /** A send each way, an RDMA write and an RDMA read. */
 const OPERATIONS = "client SR 256 server SR 256 client RW 65536 client RR 65536".split(" ");
-
-export function portKey({ node, device, port }: Pick<LinkEnd, "node" | "device" | "port">): string {
-  return `${node} ${device}:${port}`;
-}
 
 /** Links that passed perftest and take in every port that has one, in rounds in which no node appears twice. */
 export function coveringRounds(links: readonly LinkEvidence[]): Link[][] {

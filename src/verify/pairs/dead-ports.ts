@@ -1,13 +1,9 @@
-import type { Link, LinkEnd, LinkEvidence } from "../../model/evidence-pairs.js";
+import { portKey, type Link, type LinkEvidence } from "../../model/evidence-pairs.js";
 import { ran, type Skipped } from "../../model/evidence-runs.js";
 import { isBroken } from "./path.js";
 
 /** Enough to tell a dead port from a small island of nodes that reach only each other. */
 const MOST_FAILURES = 16;
-
-export function portKey({ node, device, port }: LinkEnd): string {
-  return `${node} ${device}:${port}`;
-}
 
 /** Spots ports that work with nobody, since each further try would hold up its round for a deadline. */
 export class DeadPorts {

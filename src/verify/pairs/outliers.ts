@@ -3,7 +3,7 @@ import { ran } from "../../model/evidence-runs.js";
 import type { Fabric } from "../../model/fabric.js";
 import type { RailFinder } from "../hardware/bandwidth.js";
 import { pcieCeiling, portRate } from "../hardware/rates.js";
-import { groupBy } from "../judge/fold.js";
+import { groupBy } from "../../text/groups.js";
 
 export type Measure = "bandwidth" | "latency";
 

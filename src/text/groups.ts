@@ -1,0 +1,16 @@
+/** The items with equal keys, in the order in which the keys first appear. */
+export function groupBy<Item>(items: readonly Item[], keyOf: (item: Item) => unknown): [Item, ...Item[]][] {
+  const groups = new Map<string, [Item, ...Item[]]>();
+  for (const item of items) {
+    const key = JSON.stringify(keyOf(item));
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return [...groups.values()];
+}
+
+/** The earliest on a tie. */
+export function commonest<Item>(items: readonly Item[]): Item | undefined {
+  return groupBy(items, (item) => item).sort((a, b) => b.length - a.length)[0]?.[0];
+}
