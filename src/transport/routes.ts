@@ -1,16 +1,15 @@
-import pLimit from "p-limit";
 import { ConnectionError } from "../model/errors.js";
 import type { Descriptors } from "./descriptors.js";
 import { loginTimedOut } from "./failures.js";
 import { Handshakes } from "./handshakes.js";
 import { type Link, LOGIN_SECONDS } from "./link.js";
 import { type Started, startLogin } from "./login.js";
+import { Lookups } from "./lookups.js";
 import { once, TIMED_OUT, within } from "./patience.js";
 import type { Secrets } from "./secrets.js";
-import { describe, type Destination, resolveTarget, type Target } from "./ssh-config.js";
+import { describe, type Destination, type Target } from "./ssh-config.js";
 
 const MAX_JUMPS = 8;
-const PARALLEL_LOOKUPS = 8;
 
 /** An ssh implementation. `Jump` is its handle on a jump host; aborting `life` ends a connection. */
 export interface Dialer<Jump> {
@@ -28,9 +27,8 @@ export interface LoggedIn {
 
 /** Reaches nodes through one shared connection to each jump host, with a deadline on every login. */
 export class Routes<Jump> {
-  private readonly lookups = pLimit(PARALLEL_LOOKUPS);
+  private readonly lookups = new Lookups();
   private readonly handshakes = new Handshakes();
-  private readonly targets = new Map<string, Promise<Target>>();
   private readonly jumps = new Map<string, Promise<{ jump: Jump; life: AbortController }>>();
   private readonly lives = new Set<AbortController>();
   private closed = false;
@@ -42,7 +40,7 @@ export class Routes<Jump> {
   ) {}
 
   async reach(name: string, destination: Destination): Promise<LoggedIn> {
-    const target = await this.target(destination);
+    const target = await this.lookups.target(destination);
     const where = describe(name, target);
     return this.dial(where, target, await this.via(target, []), async (via, life) => {
       const link = await this.dialer.node(where, target, via, life);
@@ -55,12 +53,6 @@ export class Routes<Jump> {
     for (const life of [...this.lives].reverse()) life.abort();
   }
 
-  private target(destination: Destination): Promise<Target> {
-    return once(this.targets, JSON.stringify(destination), () =>
-      this.lookups(() => resolveTarget(destination)),
-    );
-  }
-
   private async via({ jump: destination }: Target, passed: readonly string[]): Promise<Jump | undefined> {
     if (!destination) return undefined;
     if (passed.length === MAX_JUMPS) {
@@ -69,7 +61,7 @@ export class Routes<Jump> {
         "Give the first jump host `ProxyJump none` in the ssh configuration.",
       );
     }
-    const target = await this.target(destination);
+    const target = await this.lookups.target(destination);
     const before = await this.via(target, [...passed, destination.host]);
     const key = JSON.stringify(destination);
     const where = describe(`jump host ${destination.host}`, target);

@@ -1,10 +1,7 @@
-import { execFile } from "node:child_process";
 import { hostname, userInfo } from "node:os";
-import { promisify } from "node:util";
 import type { SshSettings } from "../model/cluster.js";
 import { ConnectionError } from "../model/errors.js";
 import { printable } from "../text/printable.js";
-import { said } from "./failures.js";
 
 export type Destination = Omit<SshSettings, "transport">;
 
@@ -112,26 +109,6 @@ export function parseTarget(destination: Destination, output: string, env: NodeJ
     proxyCommand: proxyCommand && expand(proxyCommand),
     jump: jump === undefined ? undefined : lastHop(jump, destination.config),
   };
-}
-
-export async function resolveTarget(destination: Destination): Promise<Target> {
-  const { stdout, stderr } = await promisify(execFile)("ssh", ["-G", "-T", ...sshArguments(destination)], {
-    timeout: 30_000,
-  }).catch((error: NodeJS.ErrnoException & { stderr?: string }) => {
-    if (error.code === "ENOENT")
-      throw new ConnectionError("ssh is not installed here", "Install the OpenSSH client.");
-    throw new ConnectionError(
-      `cannot read the ssh configuration for ${destination.host}${said(error.stderr || error.message)}`,
-      `Mend ${destination.config ?? "~/.ssh/config"} until \`ssh -G ${destination.host}\` works.`,
-    );
-  });
-  if (destination.key !== undefined && /Identity file .* not accessible/.test(stderr)) {
-    throw new ConnectionError(
-      `cannot read the key for ${destination.host}${said(stderr)}`,
-      "Check `ssh.key`.",
-    );
-  }
-  return parseTarget(destination, stdout, process.env);
 }
 
 /** How messages name a machine: `n01 (10.0.0.1 port 22)`. */
