@@ -21,8 +21,9 @@ expect() {
 }`;
 
 // A draft's name is fixed for each node, so that the next run clears what a power cut left.
+// A script that is being ended may be signalled twice, and the second must not stop it from clearing up.
 const DRAFT = sh`targets=() drafts=() folders=() created=()
-trap 'rm -f -- "\${drafts[@]}"' EXIT
+trap 'trap "" HUP TERM; rm -f -- "\${drafts[@]}"' EXIT
 draft() {
   draft=$folder/.\${target##*/}.provision-$HOSTNAME
   targets+=("$target") drafts+=("$draft") folders+=("$folder/")

@@ -9,6 +9,7 @@ import { ProvisionError, UsageError } from "../model/errors.js";
 import type { Drift, Examination, UserJob } from "../model/evidence-doctor.js";
 import type { Launch, MpiEvidence } from "../model/evidence-mpi.js";
 import type { Finding, JobCourse } from "../model/finding.js";
+import type { Playbook } from "../model/playbook.js";
 import { tryCallbacks } from "../verify/examine/callbacks.js";
 import { examineNodes } from "../verify/examine/nodes.js";
 import { testReversed } from "../verify/examine/reverse.js";
@@ -74,12 +75,13 @@ async function examine(options: DoctorOptions, sessions: Sessions): Promise<Diag
   const has = (symptoms: RegExp): boolean => findings.some(({ id }) => symptoms.test(id));
   learn({});
 
-  if (
-    !isForeign(survey) &&
-    (has(MPI_SYMPTOMS) || has(/^mpi\.over-tcp$/) || findings.some(({ playbooks }) => playbooks))
-  ) {
+  const isUnexplained = has(MPI_SYMPTOMS) || has(/^mpi\.over-tcp$/);
+  const suspects = PLAYBOOKS.filter(
+    ({ name }) => isUnexplained || findings.some(({ playbooks }) => playbooks?.includes(name)),
+  );
+  if (!isForeign(survey) && suspects.length > 0) {
     onProgress("comparing the nodes with the inventory");
-    learn({ drift: await findDrift(survey, options) });
+    learn({ drift: await findDrift(suspects, survey, options) });
   }
   if (has(VERBS_SYMPTOMS)) {
     onProgress("RDMA in the other direction");
@@ -134,6 +136,7 @@ async function watchJob(
 
 /** Undefined when no plan can be made. */
 async function findDrift(
+  playbooks: readonly Playbook[],
   { cluster, members }: Survey,
   { connector }: DoctorOptions,
 ): Promise<Drift[] | undefined> {
@@ -148,7 +151,7 @@ async function findDrift(
           ? connector.connect(node)
           : Promise.reject(new ProvisionError("the node was not examined")),
     };
-    const { report } = await plan(PLAYBOOKS, { cluster, targets, connector: reachable, progress });
+    const { report } = await plan(playbooks, { cluster, targets, connector: reachable, progress });
     return report.nodes.flatMap(({ name: node, changes }) =>
       changes.map(({ playbook, summary, diff }) => ({ node, playbook, summary, diff })),
     );

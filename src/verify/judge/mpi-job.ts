@@ -2,7 +2,7 @@ import type { Check } from "../../model/checks.js";
 import type { MpiEvidence, MpiJob, MpiObstacle } from "../../model/evidence-mpi.js";
 import type { LinkEvidence } from "../../model/evidence-pairs.js";
 import { stackNamed } from "../../mpi/stacks.js";
-import { MARK, markHost, markValue, readMarks } from "../mpi/marks.js";
+import { MARK, markHost, markValue, readMarks, type Mark } from "../mpi/marks.js";
 import { describeEnd } from "../run-tool.js";
 import type { Member, Survey } from "../survey.js";
 import { counted } from "../../text/words.js";
@@ -82,7 +82,9 @@ export function judgeMpi(
   const cleanup: Verdict[] = [];
   if (result?.stage === "run") {
     job.push(judgeRun(stack, result, hosts, links));
-    if (job[0]?.status === "pass") transport.push(...judgeTransport(stack, result, hosts));
+    // A job that hangs in MPI_Finalize has sent all its messages.
+    if (job[0]?.status === "pass" || finishedRanks(readMarks(result.run.output)) === result.ranks)
+      transport.push(...judgeTransport(stack, result, hosts));
     if (transport.length > 0 && transport.every(({ status }) => status === "pass"))
       rails.push(...judgeRails(result, hosts));
     if (result.untidy.length > 0) {
@@ -93,7 +95,7 @@ export function judgeMpi(
     const { stage, problem, output } = result;
     job.push({ status: "fail", nodes: result.nodes, summary: problem, fix: OBSTACLE_FIXES[stage], output });
   }
-  if (job[0]?.status === "fail")
+  if (job[0]?.status === "fail" && transport.length === 0)
     transport.push({ status: "skip", nodes, summary: "the job did not succeed" });
 
   const title = version === undefined ? stack : `${stack} ${version}`;
@@ -105,6 +107,10 @@ export function judgeMpi(
     ...named("mpi.rails", rails),
     ...named("mpi.cleanup", cleanup),
   ]);
+}
+
+function finishedRanks(marks: readonly Mark[]): number {
+  return new Set(marks.flatMap((mark) => (mark.name === "done" ? markValue(mark, "rank") : []))).size;
 }
 
 function judgeRun(
@@ -133,13 +139,13 @@ function judgeRun(
     const where = hosts.filter(({ facts }) => markHost(facts.system) === error.host);
     return fail(where.length > 0 ? where : hosts, error.details);
   }
-  const finished = new Set(marks.flatMap((mark) => (mark.name === "done" ? markValue(mark, "rank") : [])));
+  const finished = finishedRanks(marks);
   if (run.status !== 0) {
     const ending = `the job ${run.status === "deadline" ? `hung and was ended after ${seconds} s` : describeEnd(run)}`;
     const missed = MILESTONES.find(([name]) => without(name).length > 0 && without("done").length > 0);
     return missed
       ? fail(without(missed[0]), `${ending}, ${missed[1]}`, missed[2])
-      : fail(hosts, finished.size === ranks ? `${ending}, in MPI_Finalize` : ending);
+      : fail(hosts, finished === ranks ? `${ending}, in MPI_Finalize` : ending);
   }
   const idle = without("done");
   if (idle.length > 0) {
@@ -149,8 +155,8 @@ function judgeRun(
       "Run provision apply --only hosts,hostfiles.",
     );
   }
-  if (finished.size !== ranks)
-    return fail(hosts, `${counted(finished.size, "rank")} finished, expected ${ranks}`);
+  if (finished !== ranks)
+    return fail(hosts, `${counted(finished, "rank")} finished, expected ${ranks}`);
 
   const summary = `${counted(ranks, "rank")} on ${counted(hosts.length, "node")}, every byte right${describeSpeed(marks, hosts, links)}`;
   return { status: "pass", nodes: hosts.map(({ node }) => node.name), summary };

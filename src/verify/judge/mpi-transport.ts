@@ -16,7 +16,7 @@ const LEAST_SHARE = 0.9;
 const FIX =
   "Run provision apply --only mpi,modules, and look for UCX_, FI_, OMPI_ and I_MPI_ variables in the user's profile and in the inventory.";
 
-/** Judges a job that succeeded. Each node needs two witnesses: its RDMA counters, and the library's log. */
+/** Judges a job whose messages all arrived. Each node needs two witnesses: its RDMA counters, and the library's log. */
 export function judgeTransport(stack: string, job: MpiJob, hosts: readonly Member[]): Verdict[] {
   if (hosts.length < 2) {
     const summary = "the job ran on one node, so nothing crossed a fabric";

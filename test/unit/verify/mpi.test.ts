@@ -68,8 +68,10 @@ test("a failed job says how far it got, and where", (t) => {
   t.is(transport.status, "skip");
 });
 
-test("a job that hangs after its last message is said to hang in MPI_Finalize", (t) => {
-  t.regex(judge({ status: "deadline" })[0].summary, /hung and was ended after 60 s, in MPI_Finalize$/);
+test("a job that hangs after its last message is said to hang in MPI_Finalize, and its transport is judged", (t) => {
+  const checks = judge({ status: "deadline", lanes: "tcp/eth0" });
+  t.regex(checks[0].summary, /hung and was ended after 60 s, in MPI_Finalize$/);
+  t.deepEqual(outline(checks, "mpi.transport"), ["pass n1", "fail n2"]);
 });
 
 test("a launcher's exit status 0 is not enough when a node ran no rank", (t) => {
