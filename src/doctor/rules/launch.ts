@@ -132,7 +132,8 @@ export const launchRules: readonly Rule[] = [
               `${name}: ssh finds no ${daemon}, expected ${launcher.login?.programs[daemon] ?? "it"} as on ${launcher.name}`,
             ],
             fix: "Install MPI at one path on all nodes, and call mpirun by its full path, or set PATH at the very top of the user's .bashrc or .cshrc.",
-            playbooks: ["mpi", "modules"],
+            // Someone has moved a daemon that a login still finds, and apply does not move it back.
+            playbooks: login?.programs[daemon] ? [] : ["mpi"],
           }));
       }),
   },
