@@ -1,12 +1,13 @@
 import { hostEntries } from "../model/cluster.js";
 import type { Fact } from "../model/fact.js";
+import { inSubnet, isAddress } from "../text/ipv4.js";
 import { sh } from "../text/shell.js";
 import { shown } from "./fields.js";
 
 export interface WrongName {
   readonly name: string;
   readonly expected: string;
-  /** The address that a program would try first. */
+  /** The address that a program would try first, or a second one on the fabric. */
   readonly seen?: string;
 }
 
@@ -20,17 +21,27 @@ export const wrongNames: Fact<readonly WrongName[]> = {
     const entries = cluster.nodes.flatMap(hostEntries);
     if (entries.length === 0) return "";
     return sh`
+printf 'subnet %s\n' ${cluster.fabrics.flatMap(({ subnet }) => subnet ?? [])}
 printf '%s\t%s\n' ${entries.flatMap(({ name, address }) => [name, address])}
 RES_OPTIONS='timeout:1 attempts:1' timeout 20 stdbuf -oL getent ahostsv4 -- ${entries.flatMap(({ name }) => [name, SEPARATOR])}`;
   },
   parse(output) {
-    const answers: (string | undefined)[] = [undefined];
-    for (const [, address] of output.matchAll(/^(\S+) +STREAM/gm)) {
-      if (address === SEPARATOR) answers.push(undefined);
-      else answers[answers.length - 1] ??= address;
+    const answers: string[][] = [[]];
+    for (const [, address = ""] of output.matchAll(/^(\S+) +STREAM/gm)) {
+      if (address === SEPARATOR) answers.push([]);
+      else answers.at(-1)?.push(address);
     }
+    const subnets = output.match(/(?<=^subnet )[\d.]+\/\d+$/gm) ?? [];
+    // Programs sort a name's addresses in different ways, so some would take the second.
+    const rivals = (expected: string) => (other: string) =>
+      other !== expected &&
+      [other, expected].every(isAddress) &&
+      subnets.some((subnet) => inSubnet(other, subnet) && inSubnet(expected, subnet));
     return [...output.matchAll(/^(\S+)\t(\S+)$/gm)]
-      .map(([, name = "", expected = ""], index) => ({ name, expected, seen: answers[index] }))
+      .map(([, name = "", expected = ""], index) => {
+        const [first, ...later] = answers[index] ?? [];
+        return { name, expected, seen: first === expected ? (later.find(rivals(expected)) ?? first) : first };
+      })
       .filter(({ expected, seen }) => seen !== expected);
   },
 };

@@ -13,6 +13,7 @@ install -d -o mpi -m 700 ~mpi/.ssh ~mpi/.openmpi
 printf '%s\\n' 'pml = ucx' 'pml_ucx_tls = any' 'pml_ucx_devices = any' >~mpi/.openmpi/mca-params.conf`;
 
 async function setUpByHand() {
+  await onAll("apt-get -q update");
   await Promise.all(
     NODES.map((node) =>
       install(node, "rdma-core ibverbs-utils rdmacm-utils perftest openmpi-bin libopenmpi-dev ucx-utils"),

@@ -27,7 +27,7 @@ export const nameRules: readonly Rule[] = [
               ({ name, seen, expected }) =>
                 `${node}: ${name} resolves to ${seen ?? "nothing"}, expected ${expected}`,
             ),
-            fix: "Correct the name in /etc/hosts, where the first line that has it wins, or in DNS. Check that nsswitch.conf has files among its hosts.",
+            fix: "Leave one right line for the name in /etc/hosts, or correct it in DNS. Check that nsswitch.conf has files among its hosts.",
             playbooks: ["hosts"],
           };
         }),

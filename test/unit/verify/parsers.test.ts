@@ -23,9 +23,17 @@ test("latency is the median, and an uncalibrated clock gives none", (t) => {
   t.is(readLatency(`${heading} 2       1000          inf           inf         inf  \t inf\n`), undefined);
 });
 
+const answer = (...addresses) =>
+  [...addresses, "0.0.0.1"].map((address) => `${address}  STREAM x\n${address}  DGRAM\n`).join("");
+
+test("a name's second address is wrong on the fabric, and no matter on another network", (t) => {
+  const asked = "subnet 10.0.0.0/24\na\t10.0.0.1\nb\t10.0.0.2\n";
+  t.deepEqual(wrongNames.parse(asked + answer("10.0.0.1", "10.0.0.99") + answer("10.0.0.2", "10.1.0.2")), [
+    { name: "a", expected: "10.0.0.1", seen: "10.0.0.99" },
+  ]);
+});
+
 test("a name is wrong when its first address is, or when it has none", (t) => {
-  const answer = (...addresses) =>
-    [...addresses, "0.0.0.1"].map((address) => `${address}  STREAM x\n${address}  DGRAM\n`).join("");
   const asked = "a\t10.0.0.1\nb\t10.0.0.2\nc\t10.0.0.3\nd\t10.0.0.4\n";
   t.deepEqual(wrongNames.parse(asked + answer() + answer("10.0.0.2") + answer("127.0.1.1", "10.0.0.3")), [
     { name: "a", expected: "10.0.0.1", seen: undefined },
