@@ -29,19 +29,16 @@ const FOR_HOSTS = [
 
 const FOR_FULL = ["chromium", "git"];
 
-const FULL: Tier = {
-  packages: [...FOR_HOSTS, ...HOST_PACKAGES, ...FOR_FULL],
-  needsRoot: true,
-  usesLab: true,
-  filesAtOnce: 1,
-};
-
 const TIERS: Readonly<Record<string, Tier>> = {
-  unit: { packages: ["mstflint"], needsRoot: false, usesLab: false, filesAtOnce: 2 },
+  unit: { packages: ["mstflint", "openssh-client"], needsRoot: false, usesLab: false, filesAtOnce: 2 },
   hosts: { packages: FOR_HOSTS, needsRoot: true, usesLab: false, filesAtOnce: 3 },
   lab: { packages: HOST_PACKAGES, needsRoot: false, usesLab: true, filesAtOnce: 1 },
-  full: FULL,
-  unproven: FULL,
+  full: {
+    packages: [...FOR_HOSTS, ...HOST_PACKAGES, ...FOR_FULL],
+    needsRoot: true,
+    usesLab: true,
+    filesAtOnce: 1,
+  },
 };
 
 function tierNamed(name: string): Tier {

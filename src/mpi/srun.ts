@@ -6,9 +6,12 @@ export function srunSupport(
   { hostfile }: MpiStack,
   folder: string,
 ): { variables: Variables; scripts: Script[] } {
+  const usesPmix = hostfile === "openmpi";
   return {
     variables: {
-      SLURM_MPI_TYPE: hostfile === "openmpi" ? "pmix" : "pmi2",
+      SLURM_MPI_TYPE: usesPmix ? "pmix" : "pmi2",
+      // Slurm 22.05's tree lets nodes through a fence early. Ranks then leave while their peers wait for them in MPI_Finalize.
+      SLURM_PMIX_FENCE: usesPmix ? "ring" : undefined,
       SLURM_TASK_PROLOG: `${folder}/task-prolog`,
     },
     scripts: [

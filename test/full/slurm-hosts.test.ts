@@ -1,3 +1,4 @@
+import { readFile } from "node:fs/promises";
 import test from "ava";
 import { loadInventory } from "../../src/inventory/load.js";
 import { createConnector } from "../../src/transport/connector.js";
@@ -12,6 +13,8 @@ import { startHosts } from "../support/hosts.js";
 import { asAlice } from "../support/mpi-hosts.js";
 import { configureSlurm, NODE_STATES, startJob } from "../support/slurm.js";
 import { INSTALL_TOOLS, leftovers, softRoce } from "../support/verify-hosts.js";
+
+const FENCE = new URL("../fixtures/lab/fence.c", import.meta.url);
 
 // Debian's slurmctld on h1, and its slurmd on h2 and h3, which Slurm calls c2 and c3. The adapter is a stand-in.
 let hosts;
@@ -214,6 +217,13 @@ test.serial(
       ),
       /^1$/m,
     );
+    for (const node of hosts.nodes.slice(1))
+      await node.exec("mpicc.openmpi -x c - -o /srv/fence", { input: await readFile(FENCE, "utf8") });
+    const fenced = await asAlice(
+      hosts.nodes[1],
+      "module load mpi/openmpi; srun -N 2 -n 2 /srv/fence </dev/null",
+    );
+    t.regex(fenced, /rank 1 was held/);
 
     const { cluster } = await loadInventory(commands.path);
     const connector = createConnector({

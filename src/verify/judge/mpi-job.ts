@@ -155,8 +155,7 @@ function judgeRun(
       "Run provision apply --only hosts,hostfiles.",
     );
   }
-  if (finished !== ranks)
-    return fail(hosts, `${counted(finished, "rank")} finished, expected ${ranks}`);
+  if (finished !== ranks) return fail(hosts, `${counted(finished, "rank")} finished, expected ${ranks}`);
 
   const summary = `${counted(ranks, "rank")} on ${counted(hosts.length, "node")}, every byte right${describeSpeed(marks, hosts, links)}`;
   return { status: "pass", nodes: hosts.map(({ node }) => node.name), summary };
