@@ -19,7 +19,8 @@ const ARGUMENTS = ["--only", `${PLAIN_PLAYBOOKS},custom`, "--verbose"];
 // Beside the real playbooks: a file with a restart, and detached work as in a package install.
 const INTENTS = [
   file("/srv/app.conf", {
-    text: "setting = new\n".repeat(2000),
+    // Under 16 KiB: a longer file is read whole from whichever node comes first, so h1's commands would vary.
+    text: "setting = new\n".repeat(1000),
     notify: [{ id: "restart", summary: "restart app", script: "ln -f /srv/app.conf /srv/app.loaded" }],
   }),
   task("install", {
