@@ -13,8 +13,8 @@ const STAND_INS = packagePath("test", "stand-ins", "mpi");
 
 export const hasMicromamba = which.sync("micromamba", { nothrow: true }) !== null;
 
-/** `mpi.job` of a job whose messages all arrived. Over UCX's TCP, MPICH's ranks race in MPI_Finalize and may hang there. */
-export const ALL_ARRIVED = /every byte right|^(mpich|mvapich): the job hung .* in MPI_Finalize$/;
+/** Over UCX's TCP, the ranks of MPICH and its offspring may hang in MPI_Finalize, after all their messages have arrived. */
+export const HUNG_AT_THE_END = /^(mpich|mvapich): the job hung .* in MPI_Finalize$/;
 
 /** A file as the inventory names it. */
 export async function pinned(path) {
