@@ -49,7 +49,9 @@ const GROUPS: Readonly<Record<string, Tier>> = {
   engine: HOSTS,
   sequences: HOSTS,
   network: HOSTS,
+  examples: HOSTS,
   mpi: { ...HOSTS, program: "micromamba" },
+  "mpi-source": HOSTS,
   verify: { ...HOSTS, packages: [...FOR_HOSTS, "chromium", "git"] },
   "engine-lab": SOFT_ROCE,
   "mpi-lab": {
@@ -67,6 +69,7 @@ const GROUPS: Readonly<Record<string, Tier>> = {
   "ib-boots": INFINIBAND,
   "ib-doctor-fabric": INFINIBAND,
   "ib-doctor-jobs": INFINIBAND,
+  "ib-vendor": { ...INFINIBAND, packages: [...INFINIBAND.packages, "apt-utils", "gnupg"] },
   "ib-adapter": { ...INFINIBAND, packages: [...INFINIBAND.packages, "libmpich-dev"], program: "micromamba" },
 };
 

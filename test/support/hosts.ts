@@ -5,6 +5,8 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import pLimit from "p-limit";
+import { $ } from "zx";
+import { sh } from "../../src/text/shell.js";
 import { CONFINE, hostScript, switchScript } from "./hosts-scripts.js";
 
 const env = { PATH: "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", HOME: "/root" };
@@ -100,5 +102,12 @@ export async function startHosts(count, { setup = "", share = [] } = {}) {
     await Promise.all(nodes.map((node) => node.stop()));
     await bridge.stop();
   };
-  return { nodes, directory, sshConfig, key, knownHosts, controllerAddress, stop };
+  let plugs = 0;
+  /** Takes one end of a node's veth pair into the bridge, so that the other end reaches the other nodes. */
+  const plug = async (node, end) => {
+    const name = `plug${++plugs}`;
+    await $`nsenter --target ${node.pid} --net sh -ec ${sh`ip link set ${end} down; ip link set ${end} name ${name} netns ${bridge.pid}`}`;
+    await $`nsenter --target ${bridge.pid} --net ip link set ${name} mtu 65535 master br0 up`;
+  };
+  return { nodes, directory, sshConfig, key, knownHosts, controllerAddress, plug, stop };
 }

@@ -25,7 +25,7 @@ const nodeGuid = (index) => 0x0002c90300a00000n + BigInt(index) * 16n;
 export const portGuid = (index) => hex(nodeGuid(index) + 1n);
 
 /** One switch, "leaf", with each node on the port of its place in the list. Links are written as "4xQDR". `backToBack` cables the nodes in pairs instead. */
-export function topology(names, { link = "4xQDR", links = {}, backToBack = false } = {}) {
+export function topology(names, { link = "4xQDR", links = {}, backToBack = false, firstNode = 0 } = {}) {
   if (backToBack) {
     const adapter = (name, index) =>
       `caguid=${hex(nodeGuid(index))}\nCa 1 "${name}"\n[1] "${names[index ^ 1]}"[1]\n`;
@@ -37,7 +37,7 @@ export function topology(names, { link = "4xQDR", links = {}, backToBack = false
     ...names.map((name, index) => `[${index + 1}] "${name}"[1] # "${name}" lid 0 ${kind(name)}`),
     ...names.map(
       (name, index) =>
-        `\ncaguid=${hex(nodeGuid(index))}\nCa 1 "${name}"\n[1] "leaf"[${index + 1}] # lid 0 lmc 0 "leaf" lid 0 ${kind(name)}`,
+        `\ncaguid=${hex(nodeGuid(firstNode + index))}\nCa 1 "${name}"\n[1] "leaf"[${index + 1}] # lid 0 lmc 0 "leaf" lid 0 ${kind(name)}`,
     ),
     "",
   ].join("\n");
@@ -77,6 +77,7 @@ export async function until(what, look, seconds = 60) {
  * A simulated InfiniBand fabric with no manager yet. It carries management traffic only, for 10 programs at a time.
  *
  * - `link`, `links`: see `topology`, as in `links: { h2: "1xQDR" }`.
+ * - `firstNode`: the place from which GUIDs are counted, to keep those of two fabrics apart.
  * - `hosts`: throw-away hosts of these names. The simulator runs in the first one's network, and the tools on each
  *   host's PATH see the fabric from that host's port. Give the hosts a `SIM_DEVICE` with `guid(name)` in sysfs.
  *
@@ -126,7 +127,7 @@ export async function startFabric(names, { hosts, ...shape } = {}) {
   return {
     directory,
     run,
-    guid: (name) => portGuid(names.indexOf(name)),
+    guid: (name) => portGuid((shape.firstNode ?? 0) + names.indexOf(name)),
     /** "Initializing", "Active" and so on. */
     state: async (name) => /^\s*State: (\w+)/m.exec((await run(name, "ibstat")).stdout)?.[1],
     startManager(name, args = []) {

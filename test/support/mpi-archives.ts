@@ -75,18 +75,17 @@ export async function condaStack(stack) {
   return { stack, version, archive: await cached(`${name}-slim.tar.gz`, script), env: { ...env } };
 }
 
-/** Hydra's part of MPICH's release, from Debian's source package. apt gets lists of its own for it. */
-export function hydraSource() {
+/** Open MPI's release, from Debian's source package. apt gets lists of its own for it. */
+export function openMpiSource() {
   return cached(
-    "hydra-4.0.2.tar.gz",
+    "openmpi-4.1.4.tar.xz",
     sh`mkdir -p lists/partial none
     apt-get indextargets --format '$(ORIGIN) $(REPO_URI) $(CODENAME) $(COMPONENT)' 'Identifier: Packages' |
       sed -nE 's/^Debian (\S+ bookworm main)$/deb-src \1/p' | sort -u >sources.list
     apt=(apt-get -q -o Dir::Etc::SourceList="$PWD/sources.list" -o Dir::Etc::SourceParts="$PWD/none" -o Dir::Cache="$PWD" -o Dir::State::Lists="$PWD/lists")
     "\${apt[@]}" update
-    "\${apt[@]}" source --download-only mpich
-    tar -xf mpich_4.0.2.orig.tar.xz --strip-components=3 mpich-4.0.2/src/pm/hydra
-    tar -c hydra | gzip -1 >made`,
+    "\${apt[@]}" source --download-only openmpi
+    mv openmpi_4.1.4.orig.tar.xz made`,
   );
 }
 

@@ -70,10 +70,10 @@ done
 ${raw(fakeAdapters([]))}
 ${raw(SOFT_ROCE)}`;
 
-/** Hosts that run the real network manager. `setup` gives them their interfaces and other people's files. */
-export async function networkHosts(t, manager, { count = 1, setup = PLAIN_INTERFACES } = {}) {
+/** Options for `startHosts` that run the real network manager. `setup` gives a host its interfaces and other people's files. */
+export function managerSetup(manager, setup) {
   const folder = unpackedManagers();
-  const hosts = await startHosts(count, {
+  return {
     share: [folder],
     setup: (host) => sh`tar -C ${folder} -c . | tar -C / -x --keep-directory-symlink --no-overwrite-dir
 ldconfig
@@ -84,7 +84,11 @@ ${raw(MANAGERS[manager].install)}
 ${raw(typeof setup === "function" ? setup(host) : setup)}
 dbus-daemon --system --fork
 ${raw(MANAGERS[manager].boot)}`,
-  });
+  };
+}
+
+export async function networkHosts(t, manager, { count = 1, setup = PLAIN_INTERFACES } = {}) {
+  const hosts = await startHosts(count, managerSetup(manager, setup));
   t.teardown(() => hosts.stop());
   const exec = async (script, index = 0) =>
     (await hosts.nodes[index].exec(`set -e\n${script}`)).stdout.trim();

@@ -10,10 +10,11 @@ export const UNIT_FILE = "/etc/systemd/system/provision-opensm-ib.service";
 export const PARTITIONS_FILE = "/etc/provision/opensm/ib/partitions.conf";
 
 const standIn = (name) => readFileSync(new URL(`../stand-ins/${name}`, import.meta.url), "utf8");
-const MAD_TIMEOUTS = sh`printf %s ${standIn("mad-timeouts.c")} | cc -shared -fPIC -o /usr/local/lib/mad-timeouts.so -x c -
+export const MAD_TIMEOUTS = sh`printf %s ${standIn("mad-timeouts.c")} | cc -shared -fPIC -o /usr/local/lib/mad-timeouts.so -x c -
 sed -i 's|LD_PRELOAD=|&/usr/local/lib/mad-timeouts.so:|' /usr/local/sbin/opensm`;
-const FAKE_SYSTEMD = sh`mkdir -p /run/systemd/system
-printf %s ${standIn("systemctl")} >/usr/local/bin/systemctl; chmod 755 /usr/local/bin/systemctl`;
+export const FAKE_SYSTEMD = sh`mkdir -p /run/systemd/system
+printf %s ${standIn("systemctl")} >/usr/local/bin/systemctl; chmod 755 /usr/local/bin/systemctl
+printf '%s\n' '#!/bin/bash' 'while [[ $1 == --* ]]; do shift; done; exec "$@"' | install /dev/stdin /usr/local/bin/systemd-run`;
 
 /** Hosts on a simulated fabric whose ports are in INIT. With `systemd`, apply starts and stops the managers itself. */
 export async function startManagerHosts(count, { systemd = false, ...shape } = {}) {

@@ -132,5 +132,8 @@ export function vendorContents(format, version, kernel = KERNEL) {
 }
 
 export function filled(packages, contents) {
-  return packages.map((one) => ({ ...one, ...contents[one.name] }));
+  return packages.map((one) => {
+    const { alsoDepends = [], ...content } = contents[one.name] ?? {};
+    return { ...one, ...content, depends: [...one.depends, ...alsoDepends] };
+  });
 }

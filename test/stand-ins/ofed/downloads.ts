@@ -134,17 +134,19 @@ export async function makeDownloads(format, contents = {}) {
     return file;
   }
 
-  async function docaBundle(version) {
+  async function docaBundle(version, { distro = "ubuntu2204" }) {
     const built = await wrapped("doca-host", await packagesOf(version, false));
     const name =
-      format === "deb" ? `_${version}-018000-24.10-ubuntu2204_` : `-${version}-018000_24.10_rhel94.`;
+      format === "deb" ? `_${version}-018000-24.10-${distro}_` : `-${version}-018000_24.10_rhel94.`;
     const file = join(await newFolder(), `doca-host${name}${machine()}.${format}`);
     await $`cp ${built} ${file}`;
     return file;
   }
 
   async function bundle(version, options = {}) {
-    const source = await (version.includes("-") ? mlnxBundle(version, options) : docaBundle(version));
+    const source = await (version.includes("-")
+      ? mlnxBundle(version, options)
+      : docaBundle(version, options));
     return {
       source,
       sha256: createHash("sha256")
