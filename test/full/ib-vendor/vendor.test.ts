@@ -24,8 +24,6 @@ import {
 
 const [MLNX, DOCA] = ["24.10-1.1.4.0", "2.9.1"];
 const downloads = await workingDownloads(MLNX);
-test.after.always(downloads.remove);
-test.afterEach.always(assertNoKernelWarning);
 
 async function driverFrom(stack, version, options) {
   const { source, sha256 } = await downloads.bundle(version, options);
@@ -33,6 +31,9 @@ async function driverFrom(stack, version, options) {
 }
 
 const mlnx = await driverFrom("mlnx-ofed", MLNX, { distro: "debian12.5" });
+
+test.after.always(downloads.remove);
+test.afterEach.always(assertNoKernelWarning);
 
 let present = "fat-tree";
 
