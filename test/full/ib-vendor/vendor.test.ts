@@ -123,7 +123,9 @@ test.serial("the manager's node as controller stops once, for its own reboot", a
     join(path, ".."),
     basename(path),
   ]);
-  await $`tar -c ${files} -C ${CHECKOUT} package.json dist inventory playbooks src templates | ssh -F ${LAB_SSH_CONFIG} lab1 tar -x`;
+  const needed = await $({ cwd: CHECKOUT })`npm ls --omit=dev --all --parseable`;
+  const libraries = needed.stdout.match(/node_modules\/.*/g);
+  await $`tar -c ${files} -C ${CHECKOUT} ${libraries} package.json dist inventory playbooks src templates | ssh -F ${LAB_SSH_CONFIG} lab1 tar -x`;
   const apply = async (flags) => {
     const result = await tryOn("lab1", `./node dist/src/cli/main.js apply lab.yaml --json ${flags}`, "admin");
     return { ...result, json: JSON.parse(result.stdout || "{}") };
