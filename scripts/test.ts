@@ -63,6 +63,7 @@ const GROUPS: Readonly<Record<string, Tier>> = {
   "doctor-apply": SOFT_ROCE,
   "doctor-manual": SOFT_ROCE,
   "doctor-sites": SOFT_ROCE,
+  "doctor-trials": SOFT_ROCE,
   machines: { ...SOFT_ROCE, needsRoot: true },
   "debian-13": { ...SOFT_ROCE, lab: "--distribution=debian-13" },
   "ib-changes": INFINIBAND,

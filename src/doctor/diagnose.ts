@@ -3,8 +3,9 @@ import type { Check } from "../verify/check.js";
 import { abilityTested, consequencesOf, type Ability } from "./abilities.js";
 import { LAYERS, type Finding } from "./finding.js";
 import { prepareInput, type DoctorInput, type Gathered } from "./input.js";
-import type { Fault, FollowUp, Rule } from "./rule.js";
+import { confidenceOf, type Fault, type FollowUp, type Rule } from "./rule.js";
 import { RULES } from "./rules/index.js";
+import { withInvestigation } from "./trials/investigation.js";
 
 const MOST_EVIDENCE_LINES = 12;
 
@@ -49,13 +50,15 @@ export function diagnose(given: Gathered, rules: readonly Rule[] = RULES): Findi
   };
   const failed = given.checks.filter(({ status }) => status === "fail" || status === "skip");
   const causes = failed.map(causeOf);
-  return found.map(({ finding }) => ({
+  const findings = found.map(({ finding }) => ({
     ...finding,
     consequences: groupBy(
       failed.filter((_, index) => causes[index] === finding),
       ({ id }) => id,
     ).map((checks) => ({ id: checks[0].id, nodes: [...new Set(checks.flatMap(({ nodes }) => nodes))] })),
   }));
+  const { investigation, drift } = given.examination ?? {};
+  return investigation ? withInvestigation(findings, investigation, drift) : findings;
 }
 
 function takeAway(losses: Losses, nodes: readonly string[], abilities: readonly Ability[]): void {
@@ -67,7 +70,8 @@ function rankOf({ severity, layer }: Finding): number {
   return (severity === "error" ? 0 : LAYERS.length) + LAYERS.indexOf(layer);
 }
 
-function toFinding({ id, layer }: Rule, faults: readonly [Fault, ...Fault[]], input: DoctorInput): Finding {
+function toFinding(rule: Rule, faults: readonly [Fault, ...Fault[]], input: DoctorInput): Finding {
+  const { id, layer } = rule;
   const [first] = faults;
   const named = new Set(faults.flatMap(({ nodes }) => nodes));
   const lines = [...new Set(faults.flatMap(({ evidence }) => evidence))];
@@ -75,6 +79,7 @@ function toFinding({ id, layer }: Rule, faults: readonly [Fault, ...Fault[]], in
   return {
     id,
     severity: first.severity ?? "error",
+    confidence: first.confidence ?? confidenceOf(rule),
     layer,
     nodes: input.cluster.nodes.map(({ name }) => name).filter((name) => named.has(name)),
     cause: first.cause,

@@ -17,10 +17,14 @@ export const LAYERS = [
 ] as const;
 export type Layer = (typeof LAYERS)[number];
 
+/** A trial has shown the cause, or it was seen on the nodes, or it only fits the symptoms. */
+export type Confidence = "proven" | "observed" | "suspected";
+
 export interface Finding {
   readonly id: string;
   /** An error is a fault. A warning is something that may hurt, and has broken nothing that was tested. */
   readonly severity: "error" | "warning";
+  readonly confidence: Confidence;
   readonly layer: Layer;
   readonly nodes: readonly string[];
   /** In plain words, without the nodes' names. */

@@ -18,6 +18,7 @@ import type { NodeExamination } from "./gather/nodes.js";
 import type { ShellView } from "./gather/shell-view.js";
 import type { UserJob } from "./gather/user-job.js";
 import { hasFailed, testJobs, userJob, type Job } from "./jobs.js";
+import type { Investigation } from "./trials/investigation.js";
 
 /** What the rules read: verify's results, what the doctor gathered, and what earlier rules have explained. */
 export interface DoctorInput extends CheckResults {
@@ -53,6 +54,8 @@ export interface Examination {
   /** What `apply` would change. Absent where that was not asked: nothing failed, or we did not set the cluster up. */
   readonly drift?: readonly Drift[];
   readonly userJob?: UserJob;
+  /** Present where a fault had no sure cause. */
+  readonly investigation?: Investigation;
 }
 
 /** A tested node with its part of the examination, if there was one. */

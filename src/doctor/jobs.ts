@@ -1,5 +1,6 @@
 import { lanesOf } from "../mpi/launcher.js";
-import { stackOfVersion, STACKS } from "../mpi/stacks.js";
+import { MPI_FAMILIES } from "../mpi/stack.js";
+import { stackNamed, stackOfVersion, STACKS } from "../mpi/stacks.js";
 import { judgeMpi } from "../verify/mpi/checks.js";
 import type { MpiEvidence } from "../verify/mpi/job.js";
 import type { MpiObstacle } from "../verify/mpi/plan.js";
@@ -12,9 +13,12 @@ import type { PairResult } from "./matrix.js";
 
 const HELPERS = /^(orted|prted|\w+_proxy|slurmstepd)$/;
 const IN_INIT =
-  /MPI_Init|MPIR_Init|ompi_mpi_init|UCX +(ERROR|WARN)|select: component|MPI startup\(\)|libfabric provider/i;
+  /(MPI|MPIR|internal)_Init|ompi_mpi_init|UCX +(ERROR|WARN)|select: component|MPI startup\(\)|libfabric provider/i;
 const INIT_FAILED =
-  /(error|fail|abort).*MPI_Init|MPI_Init.*(fail|error)|MPIR_Init_thread|PML \S+ cannot be selected/is;
+  /(error|fail|abort).*MPI_Init|MPI_Init.*(fail|error)|(MPIR|internal)_Init(_thread)?\(|PML \S+ cannot be selected/is;
+
+const RANK_RAN = /\b(rank|process) \d+|exited with non-zero|BAD TERMINATION|\btasks? [\d,-]+: /i;
+const NOT_STARTED = /attempting to start process rank|execvp error|execve\(\):/;
 
 /** The controller's own polling moves a few KiB on the interfaces. */
 const IDLE_BYTES = 256 * 1024;
@@ -29,6 +33,10 @@ const STAGE_WORDS: Readonly<Record<UserJobProgress["stage"], string>> = {
   end: "",
 };
 
+type MpiFamily = keyof typeof MPI_FAMILIES;
+
+export type Advice = string | Readonly<Record<MpiFamily, string>>;
+
 /** Our test job or the user's own, as the rules see either. */
 export interface Job {
   readonly whose: "test" | "user";
@@ -39,12 +47,18 @@ export interface Job {
   readonly outcome: "passed" | "tcp" | "failed" | "hung" | MpiObstacle["stage"];
   /** The nodes on which it went wrong, as far as the job itself shows. */
   readonly stuck: readonly string[];
+  /** Known only for the user's job. */
+  readonly stage?: UserJobProgress["stage"];
   readonly summary: string;
   readonly output: string;
 }
 
 /** How far the user's own job got. */
 export interface UserJobProgress {
+  readonly command: string;
+  readonly user: string;
+  /** Where it was started. */
+  readonly node: string;
   /** The last thing that it was seen to reach. */
   readonly stage: "launch" | "ranks" | "init" | "messages" | "end";
   readonly transport: "rdma" | "tcp" | "none";
@@ -55,6 +69,15 @@ export interface UserJobProgress {
 
 export function hasFailed({ outcome }: Job): boolean {
   return outcome !== "passed";
+}
+
+/** The advice for the job's MPI, or for each where that is not known. */
+export function adviceFor({ stack }: Pick<Job, "stack">, advice: Advice): string {
+  if (typeof advice === "string") return advice;
+  if (stack !== undefined) return advice[stackNamed(stack).family];
+  return Object.entries(MPI_FAMILIES)
+    .map(([family, { title }]) => `For ${title}: ${advice[family as MpiFamily]}`)
+    .join("\n");
 }
 
 /** It started, and then failed or hung. */
@@ -92,9 +115,9 @@ export function testJobs(tested: TestedCluster, jobs: readonly MpiEvidence[]): J
 }
 
 export function userJob(tested: TestedCluster, job: UserJob): Job {
-  const { outcome, summary, stuck, stack, output } = followJob(tested, job);
+  const { outcome, summary, stuck, stack, stage, output } = followJob(tested, job);
   const nodes = [...new Set([job.node, ...Object.keys(job.counters)])];
-  return { whose: "user", stack, nodes, outcome, stuck, summary: `your job ${summary}`, output };
+  return { whose: "user", stack, nodes, outcome, stuck, stage, summary: `your job ${summary}`, output };
 }
 
 type FollowedJob = UserJobProgress & Pick<Job, "outcome" | "stuck" | "stack">;
@@ -144,7 +167,7 @@ export function followJob(tested: TestedCluster, job: UserJob): FollowedJob {
   const waiting = [...new Set(unanswered.map(({ node }) => node))];
   const sawInit =
     ranks.some(({ hasVerbsOpen }) => hasVerbsOpen) || lanes.length > 0 || IN_INIT.test(run.output);
-  const started = ranks.length > 0 || /\b(rank|process) \d+|exited with non-zero/i.test(output);
+  const started = ranks.length > 0 || (RANK_RAN.test(output) && !NOT_STARTED.test(output));
   const beforeMessages = sawInit ? "init" : started ? "ranks" : "launch";
   const reached = transport !== "none" && !INIT_FAILED.test(output) ? "messages" : beforeMessages;
   const stage = run.status === 0 ? "end" : waiting.length > 0 ? "launch" : reached;
@@ -158,6 +181,9 @@ export function followJob(tested: TestedCluster, job: UserJob): FollowedJob {
   const carried = transport === "none" ? NO_TRAFFIC : `over ${transport.toUpperCase()}`;
   const ending = run.status === "deadline" ? `hung and was ended after ${seconds} s` : describeEnd(run);
   return {
+    command: run.command,
+    user: job.user,
+    node: job.node,
     stack,
     stage,
     transport,

@@ -65,7 +65,7 @@ export function linkFailure(link: LinkEvidence, ability: LinkAbility): string {
 
 /** The first line in which a tool complains. */
 export function complaint({ output }: Pick<ToolRun, "output">): string | undefined {
-  return /^.*(?:error|fail|fatal|couldn't|cannot|can't|unable|not found|no such|denied|unreachable|not permitted|invalid).*$/im
+  return /^.*(?:error|fail|fatal|couldn't|cannot|can't|unable|not found|not available|no such|denied|unreachable|not permitted|invalid).*$/im
     .exec(output)?.[0]
     .trim();
 }

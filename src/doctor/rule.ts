@@ -2,7 +2,7 @@ import type { PlaybookName } from "../../playbooks/index.js";
 import { capitalized } from "../text/words.js";
 import type { Check, CheckId } from "../verify/check.js";
 import type { Ability } from "./abilities.js";
-import type { Finding, Layer } from "./finding.js";
+import type { Confidence, Finding, Layer } from "./finding.js";
 import { type DoctorInput, type ExaminedNode, type NodePort, portsOf } from "./input.js";
 
 /**
@@ -39,6 +39,8 @@ export interface Rule {
   readonly layer: Layer;
   /** "state" when absent. */
   readonly phase?: (typeof PHASES)[number];
+  /** When absent, that of its phase. Only a trial proves a cause. */
+  readonly confidence?: Exclude<Confidence, "proven">;
   /** One line for the manual. */
   readonly about: string;
   /** What fails on its nodes because of it. Later rules leave those failures alone. */
@@ -65,6 +67,12 @@ export interface Fault {
   readonly playbooks?: readonly PlaybookName[];
   /** "error" when absent. */
   readonly severity?: Finding["severity"];
+  /** In place of the rule's. */
+  readonly confidence?: Rule["confidence"];
+}
+
+export function confidenceOf({ confidence, phase = "state" }: Rule): Confidence {
+  return confidence ?? (PHASES.indexOf(phase) < PHASES.indexOf("job-likely") ? "observed" : "suspected");
 }
 
 /** A fault of one node. */

@@ -43,12 +43,12 @@ export function ucxNodeVariables(scope: Scope, rails: readonly Rail[]): NodeVari
 
 /** Up to UCX 1.13 "ep_cfg[1]: tag(rc_mlx5/mlx5_0:1)", later "inter-node cfg#1 tag(…)". */
 const ENDPOINT =
-  /\[([^\s:.[\]]+)[^\s:]*: *\d+ *:[^\]]*\].* UCX +INFO .*?((?:self )?cfg#\d+|ep_cfg\[\d+\]:)(.*)/g;
+  /\[([^\s:.[\]]+)[^\s:]*: *\d+ *:[^\]]*\].* UCX +INFO .*?((?:self |intra-node )?cfg#\d+|ep_cfg\[\d+\]:)(.*)/g;
 
-/** The network lanes of every endpoint but a rank's own, which lists transports that carry nothing. */
+/** The lanes of the endpoints between nodes. Those within a node list transports that carry nothing. */
 function lanes(output: string): Lane[] {
   return [...output.matchAll(ENDPOINT)].flatMap(([, hostname = "", label = "", lanes = ""]) => {
-    if (label.startsWith("self") || /\bself\//.test(lanes)) return [];
+    if (/^(self|intra-node)/.test(label) || /\bself\/|\/memory/.test(lanes)) return [];
     return [...lanes.matchAll(/\b(tcp|rc|dc|ud|srd)(?:_\w+)?\/[^\s()]+/g)].map(([name, transport]): Lane => ({
       hostname,
       kind: transport === "tcp" ? "tcp" : "rdma",

@@ -34,6 +34,7 @@ export function htmlReport(results: Results, runInfo: RunInfo): string {
       const count = checks.filter((check) => check.status === status).length;
       return count > 0 ? { status, count, ...words } : [];
     }),
+    job: results.job,
     findings: findings.map(findingView),
     // Without a cause to name, the failures themselves come first.
     failures: findings.length === 0 ? checks.filter(({ status }) => status === "fail").map(checkView) : [],

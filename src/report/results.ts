@@ -13,6 +13,8 @@ const MARKS = {
   skip: ["-", "dim"],
 } as const;
 
+const HOW_SURE = { proven: "proven by a trial", suspected: "only suspected" } as const;
+
 const ID_WIDTH = 14;
 const MOST_OUTPUT_LINES = 20;
 const MOST_LINE_CHARACTERS = 300;
@@ -24,6 +26,8 @@ export interface Results {
   readonly evidence: Evidence;
   /** Root cause first. */
   readonly findings?: readonly Finding[];
+  /** The user's own, which the doctor watched. */
+  readonly job?: UserJobProgress;
 }
 
 /** What a report says about its own run. */
@@ -71,13 +75,14 @@ function field(name: string, lines: readonly string[], paint: Paint): string[] {
 }
 
 export function formatFinding(
-  { id, severity, nodes, cause, evidence, fix, consequences }: Finding,
+  { id, severity, confidence, nodes, cause, evidence, fix, consequences }: Finding,
   paint: Paint,
 ): string {
   const mark = severity === "error" ? paint("red", "✗") : paint("yellow", "!");
   const failed = consequences.map((check) => check.id).join(", ");
   return [
     `${mark} ${paint("bold", `${foldNames(nodes)}: ${cause}`)} ${paint("dim", `[${id}]`)}`,
+    ...field("sure", confidence === "observed" ? [] : [HOW_SURE[confidence]], paint),
     ...field("seen", evidence, paint),
     ...field("so", failed ? [`${failed} failed or could not run`] : [], paint),
     ...field("fix", [fix], paint),

@@ -1,6 +1,6 @@
 import type { Cluster, ClusterNode, MpiSettings } from "../model/cluster.js";
 import type { Connector } from "../model/session.js";
-import { enterThroughSlurm, type SlurmAccess } from "../slurm/allocation.js";
+import { type Allocation, enterThroughSlurm, type SlurmAccess } from "../slurm/allocation.js";
 import { gatherLogins, judgeLogins } from "./access/ssh.js";
 import { type Check, isAcceptable } from "./check.js";
 import { judgeErrors, readErrorsAfter } from "./fabric/errors.js";
@@ -41,12 +41,16 @@ export interface VerifyOptions {
   readonly onProgress: (text: string) => void;
   /** Called as each group of checks ends. */
   readonly onCheck: (check: Check) => void;
+  /** Called when all checks have passed, while the sessions are still open. */
+  readonly onAccepted?: (results: CheckResults, sessions: Sessions) => Promise<void>;
 }
 
 /** What the doctor adds when it runs the checks. */
 interface CheckOptions extends VerifyOptions, Pick<JobOptions, "silenceSeconds" | "builds"> {
   /** Finds an MPI to test where the inventory names none. */
   readonly findMpi?: (tested: TestedCluster) => Promise<MpiSettings["stack"] | undefined>;
+  /** Called once, as soon as a job could be started. If it gives true, no traffic of ours follows. */
+  readonly isEnough?: (tested: TestedCluster, allocation?: Allocation) => Promise<boolean>;
 }
 
 /** All that verify saw. Plain data, from which the checks follow without touching a node. */
@@ -72,8 +76,12 @@ export interface CheckResults {
 export async function verifyCluster(
   options: VerifyOptions,
 ): Promise<CheckResults & { readonly ok: boolean }> {
-  const results = await withSessions(options.connector, (sessions) => checkCluster(options, sessions));
-  return { ...results, ok: results.checks.every(isAcceptable) };
+  return withSessions(options.connector, async (sessions) => {
+    const results = await checkCluster(options, sessions);
+    const ok = results.checks.every(isAcceptable);
+    if (ok) await options.onAccepted?.(results, sessions);
+    return { ...results, ok };
+  });
 }
 
 /** The checks in order. Each group gathers its evidence on the nodes, and a pure function judges it. */
@@ -92,11 +100,16 @@ export async function checkCluster(options: CheckOptions, sessions: Sessions): P
   const allNodes = testedCluster(cluster, nodes);
   report(judgeNodes(allNodes));
 
+  const soFar = { nodes, fabrics: [], logins: [], links: [], mpi: [], errorsAfter: {} };
+  if (!cluster.slurm && (await options.isEnough?.(allNodes))) return { cluster, checks, evidence: soFar };
+
   const fabricsBefore = await queryFabrics(allNodes, sessions, onProgress);
   report(judgeFabrics(allNodes, fabricsBefore));
 
   const { tested, logins, allocation, checks: accessChecks } = await gainAccess(allNodes, sessions, options);
   report(accessChecks);
+  if (cluster.slurm && (await options.isEnough?.(tested, allocation)))
+    return { cluster, checks, evidence: { ...soFar, fabrics: fabricsBefore, allocation } };
 
   const links = await sweepPairs(tested, sessions, onProgress, options);
   report(judgeLinks(tested, links));

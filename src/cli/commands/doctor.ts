@@ -1,6 +1,8 @@
 import { examineCluster } from "../../doctor/index.js";
-import { EXIT, UsageError } from "../../model/errors.js";
+import { loadLastVerified } from "../../doctor/trials/last-verified.js";
+import { EXIT, type ProvisionError, UsageError } from "../../model/errors.js";
 import { formatUserJob, formatFinding } from "../../report/results.js";
+import { foldNames } from "../../text/ranges.js";
 import { checksForJson } from "../../verify/check.js";
 import { withContext } from "../context.js";
 import type { HostsFlags, NodeFlags, ReportFlags, SweepFlags } from "../flags.js";
@@ -22,7 +24,14 @@ export async function run(inventory: string | undefined, flags: DoctorFlags): Pr
         "Name a node of the inventory.",
       );
     }
+    const { paint } = terminal;
+    const lastVerified = await loadLastVerified(cluster).catch(
+      (error: ProvisionError) => void terminal.note(`${error.message}. ${error.fix}`),
+    );
     const diagnosis = await examineCluster({
+      lastVerified,
+      onJob: (job) => terminal.show(`${formatUserJob(job, paint)}\n`),
+      onFinding: ({ nodes, cause }) => terminal.note(`Found on ${foldNames(nodes)}: ${cause}`),
       cluster,
       nodes: targets,
       connector,
@@ -30,10 +39,10 @@ export async function run(inventory: string | undefined, flags: DoctorFlags): Pr
       setup: setup === undefined ? undefined : [setup],
       run: command === undefined ? undefined : { command, seconds, from },
       onProgress: (text) => terminal.progress.activity("", text),
-      onCheck: () => undefined,
+      onCheck: ({ id, status, nodes }) =>
+        status === "fail" && terminal.note(`${id} fails on ${foldNames(nodes)}`),
     });
     const { ok, findings, checks, job } = diagnosis;
-    const { paint } = terminal;
     const evidence = {
       ...diagnosis.evidence,
       links: [...diagnosis.evidence.links, ...diagnosis.examination.reversed],
@@ -41,17 +50,16 @@ export async function run(inventory: string | undefined, flags: DoctorFlags): Pr
     const faults = findings.filter(({ severity }) => severity === "error").length;
     const proven = checks.some(({ id, status }) => id === "mpi.transport" && status === "pass")
       ? "MPI runs over RDMA"
-      : "RDMA works; MPI was not tested";
+      : job?.transport === "rdma"
+        ? "your job runs over RDMA"
+        : "RDMA works; MPI was not tested";
     const verdict = ok
       ? paint("green", `No fault found: ${proven}.`)
       : paint("red", `${faults} fault${faults === 1 ? "" : "s"} found.`);
     terminal.show(
-      [
-        ...(job ? [formatUserJob(job, paint)] : []),
-        ...findings.map((one) => formatFinding(one, paint)),
-        ...matricesFor(terminal, evidence),
-        verdict,
-      ].join("\n\n"),
+      [...findings.map((one) => formatFinding(one, paint)), ...matricesFor(terminal, evidence), verdict].join(
+        "\n\n",
+      ),
     );
     await writeReports({ cluster, terminal }, "doctor", { ...diagnosis, evidence }, flags);
     terminal.finish({ ok, findings, job, checks: checksForJson(checks) }, ok ? EXIT.ok : EXIT.failed);

@@ -1,4 +1,5 @@
 import { diagnose } from "../../doctor/diagnose.js";
+import { saveLastVerified } from "../../doctor/trials/last-verified.js";
 import { EXIT } from "../../model/errors.js";
 import { formatCheck, formatVerdict, type Results } from "../../report/results.js";
 import { checksForJson, type Check } from "../../verify/check.js";
@@ -10,7 +11,7 @@ import { matricesFor, writeReports } from "../reports.js";
 export async function runChecks(
   { cluster, targets, connector, terminal }: Context,
   { allPairs }: SweepFlags,
-): Promise<Required<Results>> {
+): Promise<Results> {
   const result = await verifyCluster({
     cluster,
     nodes: targets,
@@ -18,6 +19,10 @@ export async function runChecks(
     allPairs,
     onProgress: (text) => terminal.progress.activity("", text),
     onCheck: (check) => terminal.show(formatCheck(check, terminal.colour)),
+    onAccepted: (results, sessions) =>
+      saveLastVerified(results, sessions).catch((error: Error) =>
+        terminal.note(`The doctor will not be able to compare the nodes with this run: ${error.message}`),
+      ),
   });
   const { ok, checks } = result;
   const findings = ok ? [] : diagnose(result);

@@ -16,6 +16,8 @@ export interface ShellView {
   readonly mpiVersion?: string;
   /** What `ucx_info` lists, as in "rc_verbs/mlx5_0:1". Absent where it is not installed. */
   readonly ucxTransports?: readonly string[];
+  /** It printed an error, which then is why a transport is missing. */
+  readonly ucxComplains?: boolean;
   /** What libibverbs gives the user. */
   readonly verbs?: { readonly devices: readonly string[]; readonly complaints: readonly string[] };
   /** The lines of dat.conf. Absent where there is none. */
@@ -37,6 +39,7 @@ const SIGNATURES = Object.values(STACKS).map(({ signature }) => signature);
 const LIBRARY_PREFIXES = ["UCX", "FI", "PSM[23]", "RDMAV", "DAT"];
 const PREFIXES = new Set([...LIBRARY_PREFIXES, ...SIGNATURES.flatMap((one) => one.variablePrefixes)]);
 const VARIABLES = `(${[...PREFIXES].join("|")})_|LD_(PRELOAD|LIBRARY_PATH)`;
+export const MPI_VARIABLE = new RegExp(`^(${VARIABLES})`);
 const VERSION_LINES = SIGNATURES.flatMap(({ versionOutput }) => versionOutput?.lines ?? []).join("|");
 
 export const ENVIRONMENT = "the environment";
@@ -48,7 +51,12 @@ export function shellViewScript(): string {
 
 /** Adds the MPI library's name for itself. `launcher` is a shell word. */
 export function versionOf(launcher: string): string {
-  return sh`{ timeout 20 ${raw(launcher)} --version && timeout 20 mpichversion; } </dev/null 2>/dev/null |
+  // Beside another launcher, the mpichversion in PATH belongs to another MPI.
+  return sh`{
+  said=$(timeout 20 ${raw(launcher)} --version)
+  echo "$said"
+  [[ $said != *HYDRA* ]] || timeout 20 mpichversion
+} </dev/null 2>/dev/null |
   sed -En ${`/${VERSION_LINES}/s/^/version\\t/p`}`;
 }
 
@@ -75,6 +83,7 @@ export function readShellView(output: string): ShellView {
     mpiVersion: version || undefined,
     ucxTransports:
       ucx.length > 0 ? ucx.flatMap((name, at) => (at % 2 === 0 ? `${name}/${ucx[at + 1]}` : [])) : undefined,
+    ucxComplains: of("ucx-error").length > 0,
     verbs: readIbvDevices(output),
     datConf: of("dat").length > 0 ? of("dat").flat() : undefined,
   };

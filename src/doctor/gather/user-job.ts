@@ -14,6 +14,7 @@ import {
   type TestedNode,
 } from "../../verify/nodes/tested-cluster.js";
 import type { ToolRun } from "../../verify/run-tool.js";
+import { hangScript, readWaits, type Wait } from "./hang.js";
 import { readShellView, type ShellView, shellViewScript, versionOf } from "./shell-view.js";
 
 const RECORDER = "launch-recorder";
@@ -39,6 +40,8 @@ export interface UserJob {
   >;
   /** Its processes at the deadline. */
   readonly processes: readonly JobProcess[];
+  /** What they waited for then. */
+  readonly waits?: readonly Wait[];
 }
 
 export interface RecordedLaunch {
@@ -133,6 +136,10 @@ async function runUserJob(tested: TestedCluster, sessions: Sessions, request: Us
     const list = `sleep 2\n${workspace.findTagged(marks)}\n${shellScript("src/doctor/gather/job-processes.sh")}`;
     const lists = isRunning ? await workspace.onAll("finding the job's processes", () => list) : [];
     const last = isRunning ? await workspace.readCounters(tested.cluster) : [];
+    // Only now, as a debugger stops the ranks for a moment.
+    const looks = isRunning
+      ? await workspace.onAll("looking at the job's processes", () => hangScript(workspace, marks))
+      : [];
     const output = await read("reading the job's output", sh`cat ${workspace.folder}/output`);
     const noted = await read("reading the launch", asUser(user, sh`cat ${record}`));
     return {
@@ -147,6 +154,7 @@ async function runUserJob(tested: TestedCluster, sessions: Sessions, request: Us
         names.map((name, at) => [name, { before: before[at], after: after[at], last: last[at] }]),
       ),
       processes: lists.flatMap((list, at) => readProcesses(names[at] ?? "", list.output)),
+      waits: looks.flatMap((look, at) => readWaits(names[at] ?? "", look.output)),
     };
   } finally {
     await workspace.onAll("clearing up after the job", () => workspace.clearScript(marks));

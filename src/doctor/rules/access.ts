@@ -15,6 +15,8 @@ const OTHER_LIMITS = [
 
 const OPEN_DEVICE_FILES =
   "Run chmod a+rx /dev/infiniband; chmod a+rw /dev/infiniband/{uverbs*,rdma_cm}, and remove any udev rule that narrows them.";
+const LOOK_FOR_POLICY =
+  "Look for a device policy on the user's cgroup, an access list (getfacl), and a denial by SELinux or AppArmor.";
 const OPEN_PROVIDERS =
   "Make /etc/libibverbs.d and the providers readable for all, and check the user's LD_LIBRARY_PATH and RDMAV_DRIVERS.";
 
@@ -53,6 +55,8 @@ export const accessRules: readonly Rule[] = [
       ];
       if (!failed || seen.length === 0) return undefined;
       return {
+        // sshd only says that PAM refused, and any of its modules may have.
+        confidence: seen.every((line) => /PAM account|Access denied/.test(line)) ? "suspected" : "observed",
         cause: "the job user's account may not log in here, so no rank can start",
         seen: seen.map((line) => `${line}; expected a login`),
         fix: "Give the account a shell (usermod -s), lift its expiry (chage), or let it in through sshd's AllowUsers and DenyUsers.",
@@ -94,16 +98,22 @@ export const accessRules: readonly Rule[] = [
       const unseen = devices.filter(
         (device) => library?.devices.includes(device) && login?.verbs?.devices.includes(device) === false,
       );
-      const cause = "only root may use the RDMA device, so the job user's programs fail or fall back to TCP";
+      const narrow = closed.filter((path) => !/^(c.{6}rw|d.{8}x)/.test(files[path] ?? ""));
+      const described = (path: string): string =>
+        `${path} is ${files[path]}, expected ${user} to be able to open it`;
+      if (narrow.length > 0) {
+        const cause =
+          "only root may use the RDMA device, so the job user's programs fail or fall back to TCP";
+        return { cause, seen: narrow.map(described), fix: OPEN_DEVICE_FILES };
+      }
       if (closed.length > 0) {
-        const seen = closed.map(
-          (path) => `${path} is ${files[path]}, expected ${user} to be able to open it`,
-        );
-        return { cause, seen, fix: OPEN_DEVICE_FILES };
+        const cause = "the job user cannot open the RDMA device, although its mode allows that";
+        return { cause, confidence: "suspected", seen: closed.map(described), fix: LOOK_FOR_POLICY };
       }
       if (unseen.length === 0) return undefined;
       const seen = `ibv_devices lists ${unseen.join(", ")} for root and not for ${user}`;
-      return { cause, seen, more: login?.verbs?.complaints, fix: OPEN_PROVIDERS };
+      const cause = "libibverbs shows the RDMA device to root, and not to the job user";
+      return { cause, confidence: "suspected", seen, more: login?.verbs?.complaints, fix: OPEN_PROVIDERS };
     },
   }),
   {
@@ -160,6 +170,7 @@ export const accessRules: readonly Rule[] = [
     id: "user.limit",
     layer: "access",
     phase: "job-likely",
+    confidence: "observed",
     about: "The job user may have too few open files or processes, or too little address space",
     breaks: ["access"],
     find: (input) =>

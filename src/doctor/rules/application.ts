@@ -1,13 +1,15 @@
 import { MPI_FAMILIES } from "../../mpi/stack.js";
 import { stackOfVersion, STACKS } from "../../mpi/stacks.js";
 import { commonest } from "../../text/groups.js";
+import { describeWaits, outsiderAmong } from "../gather/hang.js";
 import type { RecordedLaunch } from "../gather/user-job.js";
 import { nodesNamedIn, unexplainedJobs } from "../input.js";
-import type { Job } from "../jobs.js";
+import { brokeOff, type Job } from "../jobs.js";
 import { complaint } from "../links.js";
 import type { Fault, Rule } from "../rule.js";
 
-const NOT_FOUND = /could not (find|access)|unable to (find|launch)|execvp error|No such file/i;
+const NOT_FOUND =
+  /could not (find|access)|unable to (find|launch)|execvp error(?!.*Permission denied)|No such file/i;
 
 export const applicationRules: readonly Rule[] = [
   programRule("app.not-found", "The program is missing on some nodes", ({ program, copies }, job) =>
@@ -30,7 +32,7 @@ export const applicationRules: readonly Rule[] = [
         severity: job.outcome === "passed" ? "warning" : "error",
         cause: "the program is linked statically, and the RDMA libraries have to be loaded while it runs",
         evidence: [`${program} is not a dynamic executable, expected one`, job.summary],
-        fix: "Link it without -static. To link only the MPI library statically, Intel MPI has -static_mpi.",
+        fix: `Link it without -static.${job.stack === "intel" ? " -static_mpi links only the MPI library statically." : ""}`,
       };
     },
   ),
@@ -77,23 +79,32 @@ export const applicationRules: readonly Rule[] = [
         .filter(([, { checksum }]) => checksum !== usual)
         .map(([node, { checksum }]) => ({
           nodes: [node],
+          confidence: "suspected" as const,
           cause: "this node has another build of the program than its peers",
           evidence: [`${node}: ${program} has the checksum ${checksum}, expected ${usual}`],
           fix: "Copy one build to every node.",
         }));
     },
   ),
-  ownFault(
-    "app.hung",
-    "hung",
-    "The user's job neither ends nor sends anything",
-    "the job did not end in time and had stopped sending",
-    "If it was still computing, give it longer with --timeout. Otherwise attach gdb to its ranks, and look for a receive or a collective that has no partner.",
+  leftOver(
+    {
+      id: "launch.failed",
+      layer: "launch",
+      about: "The user's job ends or hangs before any rank is seen to start",
+    },
+    (job) => brokeOff(job) && job.stage === "launch",
+    "the launcher was not seen to start any rank",
+    "Start from the launcher's own words. Then give it hostname in place of the program, on one node and on two.",
   ),
-  ownFault(
-    "app.failed",
-    "failed",
-    "The user's job fails for a reason of its own",
+  leftOver(
+    { id: "app.hung", layer: "application", about: "The user's job neither ends nor sends anything" },
+    ({ outcome }) => outcome === "hung",
+    "the job did not end in time and had stopped sending",
+    "If it was still computing, give it longer with --timeout. Otherwise look for a receive or a collective that has no partner. With gdb or eu-stack on the nodes, the doctor shows where the ranks stand.",
+  ),
+  leftOver(
+    { id: "app.failed", layer: "application", about: "The user's job fails for a reason of its own" },
+    ({ outcome }) => outcome === "failed",
     "the program itself, or its command line, most likely fails",
     "Run it with one rank under gdb or valgrind, and compare its flags with a plain mpirun's.",
   ),
@@ -120,25 +131,43 @@ function programRule(
   };
 }
 
-function ownFault(id: string, outcome: Job["outcome"], about: string, cause: string, fix: string): Rule {
+/** For a job of the user's that no other rule explains. */
+function leftOver(
+  rule: Pick<Rule, "id" | "layer" | "about">,
+  isMeant: (job: Job) => boolean,
+  cause: string,
+  fix: string,
+): Rule {
   return {
-    id,
-    layer: "application",
+    ...rule,
     phase: "last-resort",
-    about,
     breaks: ["mpi"],
     find: (input) =>
       unexplainedJobs(input)
-        .filter((job) => job.whose === "user" && job.outcome === outcome)
-        .map((job) => {
+        .filter((job) => job.whose === "user" && isMeant(job))
+        .map((job): Fault => {
           const said =
             /^.*(signal \d+|Segmentation fault|MPI_ABORT).*$/im.exec(job.output)?.[0].trim() ??
             complaint(job);
           const isProven = input.jobs.some(({ whose, outcome: own }) => whose === "test" && own === "passed");
+          const waits = input.examination?.userJob?.waits ?? [];
+          const evidence = [
+            `${job.summary}; expected it to end with status 0`,
+            said ?? [],
+            describeWaits(waits),
+          ].flat();
+          const outsider = outsiderAmong(waits);
+          if (outsider)
+            return {
+              nodes: [outsider.node],
+              cause: `the job hangs, and ${outsider.cause}`,
+              evidence,
+              fix: outsider.fix,
+            };
           return {
             nodes: nodesNamedIn(input, said ?? "", job),
             cause: isProven ? `${cause}, while the doctor's own MPI job works` : cause,
-            evidence: [`${job.summary}; expected it to end with status 0`, ...(said ? [said] : [])],
+            evidence,
             fix,
           };
         }),

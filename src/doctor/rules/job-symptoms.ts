@@ -3,17 +3,19 @@ import { capitalized } from "../../text/words.js";
 import { shapeEvidence, whereItFails } from "../differences.js";
 import type { Layer } from "../finding.js";
 import { nodesNamedIn, unexplainedJobs } from "../input.js";
-import { jobResults } from "../jobs.js";
+import { type Advice, adviceFor, jobResults } from "../jobs.js";
 import { complaint } from "../links.js";
 import { readMatrix, type Shape } from "../matrix.js";
 import { NARROW_DOWN_MPI, type Rule } from "../rule.js";
 
-const DEVICE_NOT_AVAILABLE = /network device '.*' is not available/;
+const DEVICE_NOT_AVAILABLE = /network devices? '.*' (is|are) not available/;
+const PROXY_LOOKUP = /\[proxy:.*unable to get host address/;
 
 /** These name their cause, wherever they come from. */
 const CONCLUSIVE: readonly KnownMessage[] = [
   {
     id: "launch.slots",
+    confidence: "observed",
     layer: "launch",
     pattern: /not enough slots available|All nodes which are allocated for this job are already filled/,
     cause: "the job asks for more ranks than its hosts have slots",
@@ -24,9 +26,44 @@ const CONCLUSIVE: readonly KnownMessage[] = [
     layer: "launch",
     pattern:
       /unable to open (the )?host ?file|error (in )?parsing (the )?host ?file|Could not resolve hostname|unable to get host address/i,
+    unless: PROXY_LOOKUP,
     cause: "the job's hostfile cannot be read, or names a host that does not resolve",
     fix: "Check the hostfile's path, its syntax for this launcher, and the spelling of its names.",
     playbooks: ["hostfiles"],
+  },
+  {
+    id: "launch.own-name",
+    layer: "launch",
+    pattern: PROXY_LOOKUP,
+    where: /\[proxy:\S*@([^\]]+)\]/,
+    cause:
+      "the node cannot look up the launching node's own host name, to which the launcher's proxy calls back",
+    fix: "Add that name to /etc/hosts or DNS, or give the launcher -localhost with a name that all nodes know.",
+  },
+  {
+    id: "launch.pmi",
+    layer: "launch",
+    confidence: "observed",
+    pattern:
+      /not built with SLURM's PMI support|cannot find mpi plugin for|can not load PMIx library|Couldn't find the specified plugin name for mpi/,
+    cause: "srun and this MPI have no working PMI in common, so the ranks cannot find each other",
+    fix: "Give srun --mpi= with a plug-in that srun --mpi=list shows and this MPI was built for, install libpmix if that plug-in cannot load it, or start the job with mpirun inside the allocation.",
+  },
+  {
+    id: "launch.clock",
+    layer: "launch",
+    pattern: /Job credential expired|Munge decode failed: (Expired|Rewound) credential/i,
+    where: /failed on node (\S+):/,
+    cause:
+      "the node takes Slurm's credential for expired, most likely because its clock differs from the others'",
+    fix: "Compare date on the node and on Slurm's controller, and have all take their time from one server.",
+  },
+  {
+    id: "app.not-runnable",
+    layer: "application",
+    pattern: /(execvp error on file|execve\(\):) (?!\S*(proxy|ssh)\b).*Permission denied/,
+    cause: "the program is there, and may not be run",
+    fix: "Make the program executable with chmod +x, and check that its file system is not mounted noexec.",
   },
   {
     id: "launch.login",
@@ -39,7 +76,7 @@ const CONCLUSIVE: readonly KnownMessage[] = [
     id: "launch.no-daemon",
     layer: "launch",
     pattern:
-      /\b(orted|prted|\w*_proxy|daemon|mpi-env|mpirun|mpiexec|srun)\b.*(not found|No such file|Permission denied)/i,
+      /\b(orted|prted|\w*_proxy|daemon|mpi-env|mpirun|mpiexec|srun)(\.\w+)?['’]?(: | \()((command )?not found|No such file|Permission denied)/i,
     cause: "the launcher or its daemon is missing or cannot be run",
     fix: "Install the same MPI at the same path on every node, and load its module or put it in PATH.",
     playbooks: ["mpi", "modules"],
@@ -60,7 +97,12 @@ const CONCLUSIVE: readonly KnownMessage[] = [
     layer: "library",
     pattern: /error while loading shared libraries|undefined symbol:|version `\S+' not found/,
     cause: "a shared library is missing, or is another version than the program was built with",
-    fix: "Install the library at the same path on every node, or pass LD_LIBRARY_PATH to the ranks (-x for Open MPI).",
+    fix: {
+      openmpi:
+        "Install the library at the same path on every node, or hand it to the ranks with -x LD_LIBRARY_PATH.",
+      mpich:
+        "Install the library at the same path on every node, or put its folder in LD_LIBRARY_PATH before you launch.",
+    },
     playbooks: ["mpi"],
   },
   {
@@ -79,9 +121,27 @@ const CONCLUSIVE: readonly KnownMessage[] = [
     fix: "Remove any ulimit -l from the job, and set LimitMEMLOCK=infinity for a service or batch daemon that starts it.",
   },
   {
+    id: "mpi.open-files",
+    layer: "access",
+    pattern: /increase the max open files limit|Too many open files/,
+    cause: "the job has reached its limit on open files, of which it needs some for every peer",
+    fix: "Raise nofile in /etc/security/limits.d, or LimitNOFILE for a batch daemon that starts the job.",
+  },
+  {
+    id: "mpi.pml-mismatch",
+    layer: "library",
+    pattern: /selected pml \w+, but peer .* selected pml \w+/,
+    cause:
+      "the ranks have chosen different ways to send, most likely because UCX does not work on some nodes",
+    fix: "Pass --mca pml ucx, so that a node on which UCX does not work says why.",
+  },
+  {
     id: "mpi.needs-dc",
     layer: "library",
-    pattern: /OFI get address vector map failed|no active messages transport.*\bdc/is,
+    pattern:
+      /transports? '[^ ]*\bdc.* not available|no active messages transport.*OFI get address vector map failed/s,
+    // A transport that UCX lists with a device is one that the card has.
+    unless: /\bdc_mlx5\//,
     cause: "the library wants the DC transport, which these cards do not have",
     fix: "Set UCX_TLS=rc,ud,sm,self.",
   },
@@ -91,7 +151,12 @@ const CONCLUSIVE: readonly KnownMessage[] = [
     pattern:
       /process_vm_(read|write)v.*(delivered|not permitted|errno = 1\b)|Read -1, expected \d+, errno = 1\b/is,
     cause: "the kernel does not let ranks on one node read each other's memory",
-    fix: "Set kernel.yama.ptrace_scope=0. To leave it as it is: MPIR_CVAR_CH4_CMA_ENABLE=0 for MPICH, btl_vader_single_copy_mechanism=none for Open MPI, UCX_TLS without cma.",
+    fix: {
+      openmpi:
+        "Set kernel.yama.ptrace_scope=0. To leave it as it is, set btl_vader_single_copy_mechanism=none, and UCX_TLS without cma.",
+      mpich:
+        "Set kernel.yama.ptrace_scope=0. To leave it as it is, set MPIR_CVAR_CH4_CMA_ENABLE=0, and UCX_TLS without cma.",
+    },
   },
   {
     id: "mpi.bad-value",
@@ -110,10 +175,17 @@ const SUGGESTIVE: readonly KnownMessage[] = [
     id: "mpi.no-device",
     layer: "library",
     pattern:
-      /network device '.*' is not available|No IB device found|dapl fabric is not available|OFI addrinfo\(\) failed|(?<!EFA specific )fi_getinfo.*No data available|No components were able to be opened in the pml/i,
+      /(network devices?|transports?) '.*' (is|are) not available|no usable transports\/devices|OFI fi_getinfo\(\) failure|PSM3 can't open nic unit|No IB device found|dapl fabric is not available|OFI addrinfo\(\) failed|(?<!EFA specific )fi_getinfo.*No data available|No components were able to be opened in the pml/i,
     cause: "the MPI library finds no RDMA device that it may use",
     fix: "Check the device names in the job's settings, with their port (mlx5_0:1), and that this build of the library has RDMA support.",
     playbooks: ["mpi", "modules"],
+  },
+  {
+    id: "mpi.unreachable",
+    layer: "library",
+    pattern: /no active messages transport.*Destination is unreachable|OFI get address vector map failed/,
+    cause: "the library finds no transport by which one rank can reach another",
+    fix: "Check that both ends may use the same transports, on ports of the same fabric, subnet and partition.",
   },
   {
     id: "mpi.packets-lost",
@@ -124,12 +196,27 @@ const SUGGESTIVE: readonly KnownMessage[] = [
     fix: "Check that it uses the same port, GID and partition key as perftest. If it fails only under load, set the fabric's qos and the switches' PFC and ECN.",
   },
   {
+    id: "launch.daemon-lost",
+    layer: "launch",
+    pattern:
+      /has lost communication with a remote daemon|unable to reliably start one or more daemons|daemon has unexpectedly failed after launch|Unable to run \w+_proxy on/,
+    where: /Remote daemon: .* on node (\S+)|Unable to run \w+_proxy on (\S+)/,
+    // With these lines the daemon ran, and could not call back.
+    unless: /unable to complete a TCP connection/,
+    cause: "the launcher's daemon did not start on the node, or has died there",
+    fix: "Run ssh NODE true as the job user, and check that it works without a word, and that MPI is at the same path there. If the job had begun, look in the node's log for a crash or the OOM killer.",
+  },
+  {
     id: "launch.no-callback",
     layer: "launch",
     pattern:
       /unable to complete a TCP connection|check for firewalls|does not know how to route a message|no common network interfaces/i,
     cause: "the launcher's daemons cannot connect back to it",
-    fix: "Hold the launcher to a network that all nodes share and that is open: oob_tcp_if_include, prte_if_include, or Hydra's -iface.",
+    fix: {
+      openmpi:
+        "Hold the launcher to an open network that all nodes share, with oob_tcp_if_include (prte_if_include from release 5 on).",
+      mpich: "Hold the launcher to an open network that all nodes share, with -iface.",
+    },
     playbooks: ["modules", "firewall"],
   },
 ];
@@ -173,6 +260,11 @@ export const jobSymptomRules: readonly Rule[] = [
     find(input) {
       const [whole] = unexplainedJobs(input).filter(({ whose }) => whose === "test");
       if (!whole) return [];
+      const { test, nodes = [], working = [] } = input.examination?.investigation ?? {};
+      if (test && working.length > 0) {
+        const evidence = [whole.summary, complaint(whole) ?? []].flat();
+        return kind === "node" ? [{ nodes, cause: "MPI fails on this node, even alone", evidence, fix }] : [];
+      }
       const results = jobResults(input.tested, input.examination?.smallJobs ?? []);
       const worksAlone = results.some(({ from, to, passed }) => from === to && passed);
       return readMatrix(results)
@@ -195,13 +287,16 @@ interface KnownMessage {
   readonly pattern: RegExp;
   /** A line that makes the pattern a mere consequence. */
   readonly unless?: RegExp;
+  /** Its groups hold the names of the nodes at fault. Without it, they are those in the lines that match. */
+  readonly where?: RegExp;
+  readonly confidence?: Rule["confidence"];
   readonly cause: string;
-  readonly fix: string;
+  readonly fix: Advice;
   readonly playbooks?: readonly PlaybookName[];
 }
 
 function messageRule(
-  { id, layer, pattern, unless, ...finding }: KnownMessage,
+  { id, layer, pattern, unless, where, ...finding }: KnownMessage,
   schedule: Pick<Rule, "phase" | "followUps">,
 ): Rule {
   return {
@@ -219,7 +314,8 @@ function messageRule(
         );
         return {
           ...finding,
-          nodes: nodesNamedIn(input, said.join("\n"), job),
+          fix: adviceFor(job, finding.fix),
+          nodes: nodesNamedIn(input, (where?.exec(job.output)?.slice(1) ?? said).join("\n"), job),
           evidence: [`${job.summary}; expected it to succeed`, ...said.slice(0, 2)],
         };
       }),

@@ -2,9 +2,9 @@ import { isAcceptable } from "../../verify/check.js";
 import { abilityTested } from "../abilities.js";
 import { differences } from "../differences.js";
 import { nodesNamedIn, unexplainedJobs, type DoctorInput } from "../input.js";
-import type { Job } from "../jobs.js";
+import { type Advice, adviceFor, type Job } from "../jobs.js";
 import { complaint } from "../links.js";
-import { NARROW_DOWN_MPI, type Fault, type Rule } from "../rule.js";
+import { NARROW_DOWN_MPI, type Rule } from "../rule.js";
 
 export const lastResortRules: readonly Rule[] = [
   {
@@ -16,18 +16,23 @@ export const lastResortRules: readonly Rule[] = [
     followUps: ["plan-all-playbooks"],
     find: leftOverJobs(({ outcome }) => outcome === "tcp", {
       cause: "the job runs, but is not proven to use RDMA on every port, although RDMA works",
-      fix: "Check that this MPI was built with UCX or verbs, and tell it to use them: UCX_TLS=^tcp for UCX, FI_PROVIDER=verbs for libfabric, and also --mca pml ucx for Open MPI.",
+      fix: {
+        openmpi:
+          "Check that this MPI was built with UCX, and tell it to use that: --mca pml ucx, and UCX_TLS=^tcp.",
+        mpich:
+          "Check that this MPI was built with UCX or libfabric, and hold that to RDMA: UCX_TLS=^tcp, or FI_PROVIDER=verbs.",
+      },
     }),
   },
   {
     id: "mpi.failed",
     layer: "library",
     phase: "last-resort",
-    about: "The test job fails although all below it works, and no rule knows why",
+    about: "The test job fails although all below it works",
     breaks: ["mpi"],
     followUps: NARROW_DOWN_MPI,
     find: leftOverJobs(({ whose }) => whose === "test", {
-      cause: "MPI fails although RDMA, ssh and TCP work, for a reason that the doctor does not know",
+      cause: "MPI fails although RDMA, ssh and TCP work",
       fix: "Start from the job's own error and any differences between the nodes that are listed with it. provision verify --json has the whole output.",
     }),
   },
@@ -51,7 +56,7 @@ function againstTheRest(input: DoctorInput, nodes: readonly string[]): string[] 
   return differences(input, [nodes, rest]);
 }
 
-function leftOverJobs(isMeant: (job: Job) => boolean, finding: Pick<Fault, "cause" | "fix">): Rule["find"] {
+function leftOverJobs(isMeant: (job: Job) => boolean, finding: { cause: string; fix: Advice }): Rule["find"] {
   return (input) =>
     unexplainedJobs(input)
       .filter(isMeant)
@@ -63,7 +68,7 @@ function leftOverJobs(isMeant: (job: Job) => boolean, finding: Pick<Fault, "caus
           said ?? [],
           againstTheRest(input, nodes),
         ];
-        return { ...finding, nodes, evidence: evidence.flat() };
+        return { cause: finding.cause, fix: adviceFor(job, finding.fix), nodes, evidence: evidence.flat() };
       });
 }
 

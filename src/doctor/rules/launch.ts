@@ -1,7 +1,7 @@
 import { commonest, groupBy } from "../../text/groups.js";
 import { inSubnet, withoutPrefix } from "../../text/ipv4.js";
 import { type DoctorInput, type ExaminedNode, unexplainedJobs } from "../input.js";
-import { brokeOff } from "../jobs.js";
+import { adviceFor, brokeOff } from "../jobs.js";
 import { complaint } from "../links.js";
 import type { Fault, Rule } from "../rule.js";
 import { wrongSettings } from "../settings.js";
@@ -56,6 +56,8 @@ export const launchRules: readonly Rule[] = [
     id,
     layer: "launch",
     phase: "job",
+    // The shell or the compiler fails for a reason that only a trial can find.
+    confidence: stage === "setup" || stage === "compile" ? "suspected" : "observed",
     about,
     breaks: ["mpi"],
     find: (input) => [
@@ -132,6 +134,7 @@ export const launchRules: readonly Rule[] = [
     id: "launch.pmix",
     layer: "launch",
     phase: "job",
+    confidence: "suspected",
     about: "Open MPI before 4.1.6 with PMIx 4.2.3 or later",
     breaks: ["mpi"],
     find: (input) =>
@@ -160,7 +163,7 @@ export const launchRules: readonly Rule[] = [
     about: "MPI tries an interface, such as docker0, that does not lead to the peers",
     breaks: ["mpi"],
     find: (input) =>
-      failedLaunches(input).flatMap(({ launcher, others, output }) => {
+      failedLaunches(input).flatMap(({ launcher, others, output, stack }) => {
         const pinned = launcher.login?.settings.some(({ name }) => INTERFACE_SETTINGS.test(name));
         const held = [launcher, ...others].flatMap(({ name: node, facts }) =>
           facts.network.flatMap(({ name, up, addresses }) =>
@@ -181,7 +184,15 @@ export const launchRules: readonly Rule[] = [
             evidence: [
               `${nodes.join(", ")}: ${name} has ${address}${nodes.length > 1 ? ", expected each address on one node only" : ", which the job could not connect to"}`,
             ],
-            fix: "Hold MPI to the cluster's network: oob_tcp_if_include and btl_tcp_if_include for Open MPI, -iface for Hydra, and UCX_NET_DEVICES with the RDMA port.",
+            fix: adviceFor(
+              { stack },
+              {
+                openmpi:
+                  "Hold MPI to the cluster's network with oob_tcp_if_include and btl_tcp_if_include, and to the RDMA port with UCX_NET_DEVICES.",
+                mpich:
+                  "Hold the launcher to the cluster's network with -iface, and MPI to the RDMA port with UCX_NET_DEVICES or FI_VERBS_IFACE.",
+              },
+            ),
             playbooks: ["modules"],
           };
         });
@@ -192,12 +203,12 @@ export const launchRules: readonly Rule[] = [
 /** The nodes of the unexplained jobs that did not end well, with each job's launching node. */
 function failedLaunches(
   input: DoctorInput,
-): { launcher: ExaminedNode; others: ExaminedNode[]; output: string }[] {
+): { launcher: ExaminedNode; others: ExaminedNode[]; output: string; stack?: string }[] {
   return unexplainedJobs(input)
     .filter(brokeOff)
-    .flatMap(({ nodes, output }) => {
+    .flatMap(({ nodes, output, stack }) => {
       const [launcher, ...others] = nodes.flatMap((name) => input.named(name) ?? []);
-      return launcher ? { launcher, others, output } : [];
+      return launcher ? { launcher, others, output, stack } : [];
     });
 }
 

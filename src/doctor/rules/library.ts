@@ -107,6 +107,7 @@ export const libraryRules: readonly Rule[] = [
         .find(Boolean);
       if (!warning) return undefined;
       return {
+        confidence: "suspected",
         cause:
           "this MPI was built for another RDMA driver than the node has, so it most likely cannot use the cards",
         seen: [],
@@ -122,7 +123,9 @@ export const libraryRules: readonly Rule[] = [
       const transports = login?.ucxTransports;
       if (!transports || ports.length === 0 || transports.some((one) => /^(rc|dc|ud)_/.test(one)))
         return undefined;
+      if (login.ucxComplains) return undefined;
       return {
+        confidence: "suspected",
         cause: "UCX, through which MPI reaches RDMA, lacks its RDMA transports here and can only use TCP",
         seen: `ucx_info -d lists ${transports.filter((one) => one.startsWith("tcp")).join(", ") || "no network"}, expected rc_verbs or rc_mlx5 too`,
         fix: "Reinstall UCX with its verbs module, libuct_ib.so (libucx0 on Debian, ucx-ib on RHEL). Before building it yourself, install the libibverbs and librdmacm headers.",
@@ -173,6 +176,7 @@ export const libraryRules: readonly Rule[] = [
     id,
     layer: "library",
     phase: "job",
+    confidence: isHarmlessToSome ? "suspected" : "observed",
     about,
     breaks: ["mpi"],
     find: (input) =>

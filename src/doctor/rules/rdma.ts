@@ -100,6 +100,7 @@ export function matrixRule({ ability, subject, kind, ...rule }: MatrixRule): Rul
   return {
     ...rule,
     phase: "traffic",
+    confidence: "suspected",
     breaks: ability === "verbs" ? ["verbs", "cm"] : [ability],
     find: (input) =>
       shapesOf(input, ability)

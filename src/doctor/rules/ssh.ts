@@ -7,6 +7,7 @@ import type { Fault, Rule } from "../rule.js";
 const KINDS: readonly Kind[] = [
   {
     id: "ssh.host-key",
+    confidence: "observed",
     about: "The job user's ssh does not know or trust a node's host key",
     pattern: /Host key verification failed|IDENTIFICATION HAS CHANGED/,
     side: "from",
@@ -74,8 +75,9 @@ export const sshRules: readonly Rule[] = [
         };
       }),
   },
-  ...KINDS.map(({ id, about, pattern, side, ...finding }): Rule => ({
+  ...KINDS.map(({ id, about, pattern, side, confidence = "suspected", ...finding }): Rule => ({
     id,
+    confidence,
     layer: "launch",
     phase: "traffic",
     about,
@@ -88,7 +90,7 @@ export const sshRules: readonly Rule[] = [
   })),
 ];
 
-interface Kind extends Pick<Fault, "cause" | "fix" | "playbooks"> {
+interface Kind extends Pick<Fault, "cause" | "fix" | "playbooks" | "confidence"> {
   readonly id: string;
   readonly about: string;
   readonly pattern: RegExp;

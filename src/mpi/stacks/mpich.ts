@@ -35,7 +35,8 @@ function runtime(context: RuntimeContext): Runtime {
 
 const summaryLog = libfabricLog(
   ["MPIR_CVAR_DEBUG_SUMMARY=1"],
-  /^(====|MPIDI_|MPIR_CVAR_|sizeof\(|provider: |libfabric provider: |Required minimum FI_|(error checking|QMPI|debugger support|thread \w+) *: |(num_\w+|tag_bits): )/,
+  // A frame of an error stack starts with a function's name too, and goes on with its line in brackets.
+  /^(====|MPIDI_\w+ *[:=]|MPIR_CVAR_|sizeof\(|provider: |libfabric provider: |Required minimum FI_|(error checking|QMPI|debugger support|thread \w+) *: |(num_\w+|tag_bits): )/,
 );
 
 export const mpich: MpiStack = {

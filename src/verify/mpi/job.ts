@@ -58,6 +58,28 @@ export interface JobOptions {
   readonly brief?: boolean;
   /** Keeps the test program for later jobs with the same set-up. */
   readonly builds?: Map<string, Build>;
+  readonly hooks?: JobHooks;
+}
+
+/** Lets the doctor run the job under other conditions than the nodes' own. */
+export interface JobHooks {
+  /** More programs for the job's folder. The launcher and each rank are started through the one named "wrapper". */
+  files(workspace: Workspace, host: JobHost): Readonly<Record<string, Buffer>>;
+  /** A root script for each host, once its folder is there. */
+  prepare(workspace: Workspace, host: JobHost): string;
+  /** Wraps the root script that launches the job. */
+  launch(host: JobHost, script: string): string;
+  /** Called when the job has fallen silent, while its processes are still there. */
+  hung(workspace: Workspace): Promise<void>;
+}
+
+export function buildKey({ stack, setup }: Launch): string {
+  return JSON.stringify([stack, setup]);
+}
+
+/** By how much to stretch time limits on these nodes. */
+export function slownessOf(build: Build | undefined): number {
+  return Math.max(1, (build?.seconds ?? 0) / USUAL_BUILD_SECONDS);
 }
 
 /** Builds the test program, copies it to the launch's hosts, runs it, and clears up on all of them. */
@@ -72,7 +94,7 @@ export async function runJob(
   const [first] = hosts;
   if (!first) throw new Error("a launch needs a host");
   const session = sessions.of(first.testedNode.name);
-  const { onProgress, brief, builds, silenceSeconds = SILENCE_SECONDS } = options;
+  const { onProgress, brief, builds, hooks, silenceSeconds = SILENCE_SECONDS } = options;
 
   const placement =
     launch.hostfile === undefined || launch.srun || brief
@@ -85,13 +107,13 @@ export async function runJob(
     return { stage: "copy", nodes: names, problem };
   }
   onProgress(`compiling the MPI test with ${launch.stack}`);
-  const key = JSON.stringify([launch.stack, launch.setup]);
+  const key = buildKey(launch);
   const build = builds?.get(key) ?? (await buildProgram(session, first.account, launch));
   if ("stage" in build) return build;
   builds?.set(key, build);
-  const slowness = Math.max(1, build.seconds / USUAL_BUILD_SECONDS);
+
   const transfer = Math.floor((RANKS_PER_NODE * GIGABITS_IN_A_SILENCE) / (launch.slowestGbps ?? Infinity));
-  const silence = Math.ceil(silenceSeconds * slowness + hosts.length / 5) + transfer;
+  const silence = Math.ceil(silenceSeconds * slownessOf(build) + hosts.length / 5) + transfer;
   const { seconds = SILENCES_IN_A_JOB * silence } = options;
 
   onProgress(`running ${counted(placement.ranks, "MPI rank")} as ${launch.user}`);
@@ -107,8 +129,10 @@ export async function runJob(
       "whole-lines": WHOLE_LINES_SCRIPT,
       [posix.basename(workspace.taggedSsh)]: SSH_SCRIPT,
       ...(excerpt !== undefined && { hostfile: Buffer.from(excerpt) }),
+      ...hooks?.files(workspace, host),
     };
-    return workspace.openScript(host.account, files, seconds + WATCHDOG_SECONDS);
+    const open = workspace.openScript(host.account, files, seconds + WATCHDOG_SECONDS);
+    return hooks ? `${open}\n${hooks.prepare(workspace, host)}` : open;
   });
   const failedCopy = copies.find(({ status }) => status !== 0);
   if (failedCopy) {
@@ -119,8 +143,9 @@ export async function runJob(
 
   const before = await workspace.readCounters(tested.cluster);
   const started = Date.now();
-  const run = await launchJob(first, launch, placement, workspace, { seconds, silence });
+  const run = await launchJob(first, launch, placement, workspace, { seconds, silence, hooks });
   const lasted = Math.min(seconds, Math.round((Date.now() - started) / 1000));
+  if (run.status === "deadline") await hooks?.hung(workspace);
   const after = await workspace.readCounters(tested.cluster);
   const counters = Object.fromEntries(
     names.map((name, at) => [name, { before: before[at], after: after[at] }]),
@@ -129,7 +154,7 @@ export async function runJob(
   return { stage: "run", ranks: placement.ranks, seconds: lasted, run, counters, untidy };
 }
 
-function findHosts({ hosts, user }: Launch, { reachable }: TestedCluster): JobHost[] {
+export function findHosts({ hosts, user }: Launch, { reachable }: TestedCluster): JobHost[] {
   const byName = new Map(reachable.map((testedNode) => [testedNode.name, testedNode]));
   return hosts.map(({ node: name }) => {
     const testedNode = byName.get(name);
@@ -157,7 +182,11 @@ async function launchJob(
   launch: Launch,
   { ranks, excerpt }: Placement,
   workspace: Workspace,
-  { seconds, silence }: { readonly seconds: number; readonly silence: number },
+  {
+    seconds,
+    silence,
+    hooks,
+  }: { readonly seconds: number; readonly silence: number; readonly hooks?: JobHooks },
 ): Promise<ToolRun> {
   const { tag, taggedSsh, folder, userFolder } = workspace;
   const { launcher } = stackNamed(launch.stack);
@@ -169,15 +198,22 @@ async function launchJob(
     ? [...launch.srun, ...srunPlacement(launch, ranks)]
     : launcher.command({ hostfile, ranks, tag, taggedSsh, folder: userFolder });
   const command = sh`${start} ${program}`;
+  const wrapper = hooks ? [`${folder}/wrapper`] : [];
   const job = shellScript("src/verify/mpi/run-job.sh", {
     job_tag: tag,
-    job_command: [...start, ...program],
+    job_command: [...wrapper, ...start, ...wrapper, ...program],
+    stays_when_silent: hooks !== undefined,
     job_folder: userFolder,
     job_seconds: seconds,
     silence_seconds: silence,
   });
   const script = inLoginShell(first.account, job, launch.setup);
-  const run = await workspace.on(first, "running the MPI test", script, seconds);
+  const run = await workspace.on(
+    first,
+    "running the MPI test",
+    hooks?.launch(first, script) ?? script,
+    seconds,
+  );
   const lines = (scriptOutput(run.output) ?? run.output).split("\n");
   return { ...run, command, output: lines.filter((line) => !launcher.noise?.test(line)).join("\n") };
 }

@@ -151,7 +151,9 @@ table(test, [
   ],
   [
     "Intel MPI without DC",
-    saying("MPIDI_OFI_mpi_init_hook: OFI get address vector map failed"),
+    saying(
+      "select.c:438 UCX  ERROR no active messages transport to <no debug data>: self/self - Destination is unreachable\nMPIDI_OFI_mpi_init_hook(1136): OFI get address vector map failed",
+    ),
     "mpi.needs-dc n1,n2,n3",
   ],
   [

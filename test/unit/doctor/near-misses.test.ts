@@ -137,6 +137,7 @@ function usersJob(
   };
 }
 
+const RANK_FAILED = "mpirun detected that one or more processes exited with non-zero status";
 const UNPLUGGED = { state: "DOWN", physicalState: "Polling" };
 const DATAGRAM = { mode: "datagram", mtu: 2044 };
 const HYDRA = { neverApplied: true, mpi: [{ stack: "mpich" }], job: hangs };
@@ -209,10 +210,10 @@ const NEAR_MISSES = [
   ["slurm.no-task", "the user has no account there", { ...check("slurm.launch", "fail"), n2: { facts: { users: [] } } }, "user.missing"],
   ["slurm.memlock", "the tasks' limit is large, though not unlimited", { tasks: { n2: 64 * 2 ** 20 } }],
 
-  ["app.not-found", "the missing file is the program's input", usersJob(1, "input.dat: No such file or directory"), "app.failed"],
-  ["app.static", "only a library has static in its name", usersJob(1, "", { ldd: "libstatic_mesh.so => /usr/lib/libstatic_mesh.so" }), "app.failed"],
+  ["app.not-found", "the missing file is the program's input", usersJob(1, `input.dat: No such file or directory\n${RANK_FAILED}`), "app.failed"],
+  ["app.static", "only a library has static in its name", usersJob(1, RANK_FAILED, { ldd: "libstatic_mesh.so => /usr/lib/libstatic_mesh.so" }), "app.failed"],
   ["app.missing-library", "the job finds it through its own LD_LIBRARY_PATH", usersJob(0, "hello", { ldd: "libfftw3.so.3 => not found" })],
-  ["app.other-mpi", "Open MPI's library lies in a folder named after MPICH", usersJob(1, "", { ldd: "libmpi.so.40 => /opt/mpich-or-openmpi/libmpi.so.40" }), "app.failed"],
+  ["app.other-mpi", "Open MPI's library lies in a folder named after MPICH", usersJob(1, RANK_FAILED, { ldd: "libmpi.so.40 => /opt/mpich-or-openmpi/libmpi.so.40" }), "app.failed"],
   ["app.different-copies", "a node has no copy at all", usersJob(1, "mpirun was unable to launch the application", { n3: { ldd: "" } }), "app.not-found"],
   ["app.hung", "a daemon cannot call back", usersJob("deadline", "", { processes: [{ node: "n2", name: "orted", dialling: ["192.0.2.1:41000"] }] }), "launch.callback"],
   ["app.failed", "the crash comes from too little locked memory", { ...usersJob(139, "rank 1 on node n2 exited on signal 11"), n2: { memlock: 64 } }, "user.memlock"],
@@ -237,17 +238,27 @@ const NEAR_MISSES = [
 
   ["launch.slots", "the slots are the program's own", saying("fatal: not enough slots in the hash table"), "mpi.failed"],
   ["mpi.newer-cpu", "what is illegal is an argument", saying("DGEMM: parameter number 8 had an illegal value"), "mpi.failed"],
-  ["mpi.needs-dc", "the transport that is missing is not DC", saying("UCX ERROR no active messages transport to n2: posix/memory - Destination is unreachable"), "mpi.failed"],
+  ["mpi.needs-dc", "the transport that is missing is not DC", saying("UCX ERROR no active messages transport to n2: posix/memory - Destination is unreachable"), "mpi.unreachable"],
   ["mpi.cross-memory", "the other rank has died", saying("Read -1, expected 4096, errno = 14"), "mpi.failed"],
   ["mpi.no-device", "Open MPI only looked for Amazon's card first", saying("mtl_ofi_component.c:698: EFA specific fi_getinfo(): No data available"), "mpi.failed"],
   ["mpi.no-device", "what is not available is a GPU", saying("CUDA device 0 is not available"), "mpi.failed"],
   ["mpi.packets-lost", "perftest's packets are lost too", { ...usersJob(1, "Transport retry count exceeded on mlx5_0:1"), ...cutOff("n2", LINK.noRdma) }, "verbs.node"],
 
+  ["launch.own-name", "it is the launcher that cannot look a host up", saying("[mpiexec@n1] HYDU_sock_connect (sock.c:113): unable to get host address for n9"), "launch.bad-hosts"],
+  ["launch.pmi", "the plug-in that srun lacks is not for MPI", saying("srun: error: spank: x11.so: Plugin file not found"), "mpi.failed"],
+  ["launch.clock", "what has expired is a licence", saying("fatal: licence expired"), "mpi.failed"],
+  ["launch.daemon-lost", "the daemon ran, and could not call back", saying("A process or daemon was unable to complete a TCP connection\nORTE was unable to reliably start one or more daemons."), "launch.no-callback"],
+  ["launch.failed", "a rank ran", usersJob(1, RANK_FAILED), "app.failed"],
+  ["app.not-runnable", "what may not be run is the launcher's proxy", saying("execvp error on file /opt/mpi/bin/hydra_pmi_proxy (Permission denied)"), "launch.no-daemon"],
+  ["mpi.open-files", "a file cannot be opened for another reason", saying("fatal: cannot open files"), "mpi.failed"],
+  ["mpi.pml-mismatch", "the ranks agree", saying("fatal after we selected pml ucx"), "mpi.failed"],
+  ["mpi.unreachable", "what is out of reach is a licence server", saying("licence: Destination is unreachable"), "mpi.failed"],
+
   ["mpi.islands", "the node that is cut off fails even alone", smallJobs((nodes) => nodes.includes("n3")), "mpi.node"],
   ["mpi.node", "the node that fails with all others works alone", smallJobs((nodes) => nodes.includes("n3") && nodes.length > 1), "mpi.islands"],
   ["mpi.pair", "every failed pair has the same node", smallJobs((nodes) => nodes.includes("n2")), "mpi.node"],
   ["mpi.everywhere", "MPI fails on single nodes too", smallJobs(() => true), "mpi.failed"],
-  ["mpi.failed", "only the user's job fails", usersJob(1, "fatal: bad input"), "app.failed"],
+  ["mpi.failed", "only the user's job fails", usersJob(1, `fatal: bad input\n${RANK_FAILED}`), "app.failed"],
   ["check.not-run", "the tests were skipped for a known fault", { n2: { facts: { rdma: [] } } }, "driver.no-device"],
 ];
 

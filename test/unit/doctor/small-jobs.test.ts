@@ -35,6 +35,6 @@ table(test, [
     "a job that fails only as a whole is never called healthy",
     { count: 4, job: (nodes) => nodes.length > 2 && "fatal: tree", matrix: true },
     "mpi.failed n1,n2,n3,n4",
-    /does not know.*fatal: tree/,
+    /"suspected".*fatal: tree/,
   ],
 ]);

@@ -1,0 +1,118 @@
+// How a suspect is put right for one process, without a change to the node.
+
+import { posix } from "node:path";
+import { groupBy } from "../../text/groups.js";
+import { sh, shellScript } from "../../text/shell.js";
+import type { Account } from "../../verify/nodes/facts.js";
+import { type FileMode, isBelow } from "./conditions.js";
+import { type LineEdit, withEdits } from "./lines.js";
+
+/** `folder` is the nearest one that exists on the node. Texts and contents have one character for each byte. */
+interface OfPath {
+  readonly path: string;
+  readonly folder: string;
+}
+
+type FileCorrection = OfPath &
+  (
+    | { readonly kind: "lines"; readonly mode: FileMode; readonly text: string; readonly edit: LineEdit }
+    | { readonly kind: "file"; readonly mode: FileMode; readonly content: string }
+    | { readonly kind: "mode"; readonly mode: FileMode; readonly publicChecksum?: string }
+    | { readonly kind: "link"; readonly target: string }
+    | { readonly kind: "hide" }
+  );
+
+export type Correction =
+  | FileCorrection
+  | { readonly kind: "variable"; readonly name: string; readonly value?: string }
+  | { readonly kind: "library"; readonly path: string }
+  | { readonly kind: "limit"; readonly name: string; readonly value: string }
+  | { readonly kind: "fresh-mount" | "open-mount"; readonly point: string }
+  | { readonly kind: "cgroup" };
+
+/**
+ * A command that runs a root script with the corrections that need root. One that the node refuses is passed over,
+ * so it can fail to prove a cause and never prove a wrong one.
+ */
+export function withCorrections(
+  account: Account,
+  corrections: readonly Correction[],
+  script: string,
+): string {
+  const prepare = [
+    shellScript("src/doctor/trials/corrections.sh", { account: account.name }),
+    "{",
+    ...corrections.flatMap(processCall),
+    ...layerCalls(corrections.filter((one) => "folder" in one)),
+    "end_corrections",
+    "} 2>/dev/null",
+  ];
+  const whole = ["{", ...(corrections.length > 0 ? prepare : []), script, "} </dev/null"].join("\n");
+  // The user's start-up files run in there, and must not get root from a sudoers file or a PAM line that was left out.
+  return sh`printf %s ${whole} | unshare --mount --propagation private setpriv --no-new-privs bash`;
+}
+
+/** Bash for the job user's own shell, with the corrections that come after the login. */
+export function shellCorrections(corrections: readonly Correction[]): string {
+  const lines = corrections.flatMap((one) => {
+    if (one.kind === "library") return sh`export LD_PRELOAD=${one.path}"\${LD_PRELOAD:+ $LD_PRELOAD}"`;
+    if (one.kind !== "variable") return [];
+    return one.value === undefined ? sh`unset -- ${one.name}` : sh`export -- ${`${one.name}=${one.value}`}`;
+  });
+  return lines.join("\n");
+}
+
+function processCall(correction: Correction): string[] {
+  switch (correction.kind) {
+    case "cgroup":
+      return ["leave_cgroup"];
+    case "limit":
+      return [sh`raise_limit ${correction.name.toLowerCase()} ${correction.value}`];
+    case "fresh-mount":
+      return [sh`fresh_mount ${correction.point}`];
+    case "open-mount":
+      return [sh`open_mount ${correction.point}`];
+    default:
+      return [];
+  }
+}
+
+/** The kernel stacks few overlays, so all corrections below one folder share that folder's. */
+function layerCalls(corrections: readonly FileCorrection[]): string[] {
+  const folders = corrections.map(({ folder }) => folder).sort((a, b) => a.length - b.length);
+  return groupBy(corrections, ({ path }) => folders.find((folder) => isBelow(path, folder))).map((layer) => {
+    const top = folders.find((folder) => isBelow(layer[0].path, folder)) ?? "";
+    const calls = groupBy(layer, ({ path }) => path).map(fileCall);
+    return [sh`if begin_layer ${top}; then`, ...calls, "end_layer", "fi"].join("\n");
+  });
+}
+
+function fileCall(ofOnePath: readonly [FileCorrection, ...FileCorrection[]]): string {
+  const one =
+    ofOnePath.find(({ kind }) => kind !== "mode" && kind !== "lines") ??
+    ofOnePath.find(({ kind }) => kind === "lines") ??
+    ofOnePath[0];
+  const { path } = one;
+  if (one.kind === "hide") return sh`hide ${path}`;
+  if (one.kind === "link") return sh`put_link ${path} ${one.target}`;
+  const { type, bits, owner } = ofOnePath.find((other) => other.kind === "mode")?.mode ?? one.mode;
+  const words = [path, type === "d" ? bits : bits.slice(-3), owner];
+  if (one.kind === "mode") {
+    const call = { d: "put_folder", c: "put_device" }[type] ?? "put_copy";
+    return sh`${call} ${words} ${one.publicChecksum ?? ""}`;
+  }
+  const edits = ofOnePath.flatMap((other) => (other.kind === "lines" ? other.edit : []));
+  const content = one.kind === "file" ? one.content : withEdits(path, one.text, edits);
+  return sh`printf %s ${Buffer.from(content, "latin1").toString("base64")} | put_file ${words}`;
+}
+
+/** The folder over which a path's correction is laid. There is none where that would hide other mounts. */
+export function folderFor(
+  path: string,
+  exists: (folder: string) => boolean,
+  isFolder = false,
+): string | undefined {
+  let folder = isFolder ? path : posix.dirname(path);
+  while (folder !== "/" && !exists(folder)) folder = posix.dirname(folder);
+  return ["/", "/dev", "/run"].includes(folder) ? undefined : folder;
+}

@@ -1,0 +1,139 @@
+// What the trials showed, and how that changes the finding that led to them.
+
+import { foldNames } from "../../text/ranges.js";
+import { LAYERS, type Finding } from "../finding.js";
+import { describeWaits, outsiderAmong } from "../gather/hang.js";
+import type { Drift } from "../input.js";
+import { SMALL_TESTS, type SmallTest, type TestResult } from "./small-tests.js";
+import type { SuspectWords } from "./suspects.js";
+
+const MOST_OWN_LINES = 6;
+const MOST_SUSPECTS_SHOWN = 4;
+
+/** A proof that needs more corrections than this was cut short, and only narrows the cause down. */
+const MOST_IN_A_PROOF = 3;
+
+export interface Investigation {
+  /** The smallest thing that fails on one node. Absent when only a job between nodes does. */
+  readonly test?: SmallTest;
+  /** Those on which it fails. */
+  readonly nodes: readonly string[];
+  readonly working: readonly string[];
+  readonly examined: readonly string[];
+  /** Where it was run again, and how it failed there. Absent where nothing could be run. */
+  readonly node?: string;
+  readonly failure?: TestResult;
+  /** What sets the nodes apart, the likeliest first. */
+  readonly suspects: readonly SuspectWords[];
+  /** With these put right, it worked. */
+  readonly proof?: readonly SuspectWords[];
+  /** Completes "with …,". */
+  readonly works?: string;
+  /** The small test then worked, and the job was not seen to. */
+  readonly isPartial?: boolean;
+}
+
+/** A fault from the job user's access upwards, whose cause no rule is sure of. */
+export function needsTrials({ severity, confidence, layer }: Finding): boolean {
+  return (
+    severity === "error" && confidence === "suspected" && LAYERS.indexOf(layer) >= LAYERS.indexOf("access")
+  );
+}
+
+/** The finding keeps its id, which says what fails, and gets the cause. */
+export function withInvestigation(
+  findings: readonly Finding[],
+  investigation: Investigation,
+  drift?: readonly Drift[],
+): Finding[] {
+  const open = findings.filter(needsTrials);
+  const subject =
+    open.find(({ nodes }) => nodes.some((node) => investigation.nodes.includes(node))) ?? open[0];
+  if (!subject) return [...findings];
+  const explained = explain(subject, investigation, drift);
+  const isRepeat = (other: Finding): boolean =>
+    explained.confidence === "proven" &&
+    open.includes(other) &&
+    other.nodes.every((node) => explained.nodes.includes(node));
+  return findings.flatMap((one) => (one === subject ? explained : isRepeat(one) ? [] : one));
+}
+
+function explain(finding: Finding, investigation: Investigation, drift: readonly Drift[] = []): Finding {
+  const { test, node = "", failure, suspects, proof = [], works, isPartial } = investigation;
+  const what = test ? SMALL_TESTS[test].fails : "the job";
+  const ending = failure?.outcome === "hung" ? "hangs" : "fails";
+  const waits = failure?.waits ?? [];
+  const seen = failure
+    ? [
+        `${node}: ${what} ${ending}${investigation.working.length > 0 ? `, and works on ${foldNames(investigation.working)}` : ""}`,
+        ...ownWords(failure.output),
+        ...describeWaits(waits),
+      ]
+    : [];
+  const listed = (some: readonly SuspectWords[], lead: string): string[] =>
+    some
+      .slice(0, MOST_SUSPECTS_SHOWN)
+      .map(
+        ({ nodes, cause, expected }) => `${foldNames(nodes)}: ${lead}${cause}${expected && `; ${expected}`}`,
+      );
+  const others = suspects.filter((one) => !proof.some(({ cause }) => cause === one.cause));
+
+  if (proof.length > 0 && proof.length <= MOST_IN_A_PROOF) {
+    const nodes = [...new Set(proof.flatMap((one) => one.nodes))];
+    const isShared = investigation.examined.every((name) => nodes.includes(name));
+    const byApply = finding.playbooks !== undefined && proof.every((one) => isMendedBy(drift, one));
+    return {
+      ...finding,
+      confidence: isPartial ? "suspected" : "proven",
+      nodes: isShared ? [...new Set([...nodes, ...finding.nodes])] : nodes,
+      cause: `${what} ${ending} because ${proof.map(({ cause }) => cause).join(", and ")}`,
+      evidence: [
+        `${node}: with ${proof.map(({ tried }) => tried).join(" and ")}, ${works}`,
+        ...seen,
+        ...listed(
+          proof.filter(({ expected }) => expected),
+          "",
+        ),
+        ...listed(others, "also, "),
+      ],
+      ...(!byApply && { fix: proof.map(({ fix }) => fix).join(" "), playbooks: undefined }),
+    };
+  }
+
+  const nodes = test ? investigation.nodes : finding.nodes;
+  const candidates = proof.length > 0 ? proof : suspects;
+  const evidence = [...seen, ...listed(candidates, "unproven: "), ...finding.evidence];
+  const outsider = outsiderAmong(waits);
+  if (outsider)
+    return {
+      ...finding,
+      confidence: "observed",
+      nodes: [outsider.node],
+      cause: `${what} hangs because ${outsider.cause}`,
+      evidence,
+      fix: outsider.fix,
+      playbooks: undefined,
+    };
+  const [likeliest] = candidates;
+  const standsOut = likeliest?.isMentioned || candidates.length <= MOST_IN_A_PROOF;
+  if (!likeliest || !standsOut || finding.playbooks) return { ...finding, nodes, evidence };
+  return {
+    ...finding,
+    nodes,
+    cause: `${finding.cause}; the likeliest cause is that ${likeliest.cause}`,
+    evidence,
+    fix: `${likeliest.fix}\nIf that does not help: ${finding.fix}`,
+  };
+}
+
+function isMendedBy(drift: readonly Drift[], { nodes, path }: SuspectWords): boolean {
+  return (
+    path !== undefined && drift.some(({ node, summary }) => nodes.includes(node) && summary.includes(path))
+  );
+}
+
+/** The start of what a program printed, without the rules and blank lines around it. */
+function ownWords(output: string): string[] {
+  const lines = [...new Set(output.split("\n").map((line) => line.trim()))].filter((line) => /\w/.test(line));
+  return lines.slice(0, MOST_OWN_LINES).map((line) => `| ${line}`);
+}

@@ -1,0 +1,66 @@
+import type { Kind } from "./conditions.js";
+
+/** How often a difference of this kind is the cause. A file comes before the variable that it sets: it is the place to change. */
+const WEIGHTS: Readonly<Record<Kind, number>> = {
+  content: 6,
+  mode: 6,
+  cgroup: 5,
+  variable: 4,
+  limit: 4,
+  mount: 4,
+  library: 3,
+  filter: 3,
+  sysctl: 3,
+  route: 2,
+  program: 2,
+  listener: 1,
+  module: 0,
+  process: 0,
+};
+
+const OF_LOGINS = /ssh|pam|security|login|passwd|shells|hosts\.(deny|allow)|rc\b|profile/i;
+const OF_JOBS =
+  /uc[xtsp]|mpi|opal|prte|pmix|hydra|verbs|rdma|infiniband|fabric|\b(ib|fi|ld)_|hwloc|ld\.so|limit|memlock|environment|rc\b|profile|tmp|shm|device/i;
+
+/** A path, a variable, a file's name or a number, unlike the words of any sentence. */
+const DISTINCTIVE = /[\w+-]*[_/.\d][\w+/.-]*\w|\b[A-Z]{4,}\b/g;
+const MOST_FOR_MENTIONS = 20;
+
+export interface Symptom {
+  /** All that the failing programs printed. */
+  readonly said: string;
+  readonly isLogin: boolean;
+}
+
+function distinctiveWords(text: string): string[] {
+  return [...new Set(text.match(DISTINCTIVE))].filter(
+    (word) => word.length > 3 && !/^(\/usr|\/etc|\/home|PATH)$/.test(word),
+  );
+}
+
+/** More than 0 if the error has a distinctive word of the text, or the text one of the error's. */
+export function mentions({ said }: Pick<Symptom, "said">, text: string): number {
+  const words = distinctiveWords(text).flatMap((word) => [
+    word,
+    ...distinctiveWords(word.replace(/.*\//, "")),
+  ]);
+  const shared = new Set([
+    ...words.filter((word) => said.includes(word)),
+    ...(said.match(/\b[A-Z][A-Z\d]*_\w{3,}/g) ?? []).filter((word) => text.includes(word)),
+  ]);
+  return shared.size === 0 ? 0 : Math.min(MOST_FOR_MENTIONS, 8 + [...shared].join("").length / 4);
+}
+
+export function isRelated({ isLogin }: Symptom, text: string): boolean {
+  return (isLogin ? OF_LOGINS : OF_JOBS).test(text);
+}
+
+/** Higher is likelier. `text` is the suspect's name and value. */
+export function likelihood(symptom: Symptom, kind: Kind, text: string, hasChanged: boolean): number {
+  // "Access denied" points at access.conf.
+  const stem = /\/(?:pam_)?([a-z]{5,})(?:\.\w+)?(?: |$)/.exec(text)?.[1];
+  const echo = stem !== undefined && symptom.said.toLowerCase().includes(stem) ? 2 : 0;
+  return (
+    echo + WEIGHTS[kind] + mentions(symptom, text) + (isRelated(symptom, text) ? 5 : 0) + (hasChanged ? 3 : 0)
+  );
+}

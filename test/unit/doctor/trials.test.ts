@@ -1,0 +1,160 @@
+import { execFileSync } from "node:child_process";
+import test from "ava";
+import { compare } from "../../../src/doctor/trials/compare.js";
+import { readFiles } from "../../../src/doctor/trials/conditions.js";
+import { fewestThatMend } from "../../../src/doctor/trials/halve.js";
+import { withInvestigation } from "../../../src/doctor/trials/investigation.js";
+import { withoutSecrets } from "../../../src/doctor/trials/last-verified.js";
+import { editsTowards, everyLine, shownLine, withEdits } from "../../../src/doctor/trials/lines.js";
+import { suspectsOf } from "../../../src/doctor/trials/suspects.js";
+
+const conditions = (values) => ({ values, folders: ["/etc"] });
+const peers = (...all) => new Map(all.map((values, at) => [`n${at + 2}`, conditions(values)]));
+const namesOf = (differences) => differences.map(({ kind, name }) => `${kind} ${name}`);
+const numbers = (count) => Array.from({ length: count }, (_, at) => at);
+
+test("what differs among healthy nodes too is no difference", (t) => {
+  const node = (key, mode = "f 600 alice:alice") => ({
+    content: { "/etc/key": key },
+    mode: { "/etc/key": mode },
+  });
+  const found = compare(conditions(node("a", "f 640 alice:alice")), {
+    peers: peers(node("b"), node("c")),
+    earlier: [],
+  });
+  t.deepEqual(namesOf(found), ["mode /etc/key"]);
+});
+
+test("what a node had when verify passed is no difference, and a change of what it has alone is one", (t) => {
+  const values = (own, address) => ({ variable: { OWN: own, ADDRESS: address } });
+  const references = {
+    peers: peers(values("", "2"), values("", "3")),
+    earlier: [conditions(values("yes", "1"))],
+  };
+  t.like(compare(conditions(values("yes", "9")), references), [
+    { name: "ADDRESS", expected: "1", hasChanged: true },
+  ]);
+  t.deepEqual(compare(conditions(values("yes", "1")), references), []);
+});
+
+test("a file is missing only where its folder was listed, and a kind that was not read differs in nothing", (t) => {
+  const peer = { content: { "/etc/a": "1", "/opt/b": "1" }, variable: { A: "1" } };
+  t.deepEqual(namesOf(compare(conditions({ content: {} }), { peers: peers(peer), earlier: [] })), [
+    "content /etc/a",
+  ]);
+});
+
+test("a listing gives nothing if it was cut off, and nothing that was not asked for", (t) => {
+  const places = { paths: ["/home/alice/.bashrc"], folders: [] };
+  const forged = "file\t/etc/pam.d/sshd\tf\t644\troot:root\t9\t\n";
+  t.deepEqual(readFiles(forged, places).mode, {});
+  t.deepEqual(readFiles(`${forged}listed\n`, places).mode, { "/home/alice/.bashrc": "" });
+});
+
+test("the record keeps no value that may be a secret, and no checksum of a private file", (t) => {
+  const { values } = withoutSecrets(
+    conditions({
+      variable: { DB: "hunter2", UCX_TLS: "rc", UCX_TOKEN: "x", PATH: "/bin" },
+      content: { "/etc/open": "aa", "/etc/closed": "bb" },
+      mode: { "/etc/open": "f 644 root:root", "/etc/closed": "f 640 root:root" },
+    }),
+  );
+  t.deepEqual(values.variable, { DB: "?", UCX_TLS: "rc", UCX_TOKEN: "?", PATH: "/bin" });
+  t.deepEqual(values.content, { "/etc/open": "aa", "/etc/closed": "?" });
+});
+
+test("a line is shown without its secret, and a partition key is none", (t) => {
+  t.deepEqual(["export HF_TOKEN=abc def", "m_key 0x1", "UCX_IB_PKEY=0x1"].map(shownLine), [
+    "export HF_TOKEN=(hidden)",
+    "m_key (hidden)",
+    "UCX_IB_PKEY=0x1",
+  ]);
+});
+
+const SCRIPT = `if [ -n "$A" ]; then\n  export B=1\nfi\ncase $- in\n  *i*) ;;\n  *) return;;\nesac\n# note\nif true; then C=1; fi\nD=1\n`;
+
+test("a script still parses without any line that may be left out", (t) => {
+  const edits = everyLine("/home/alice/.bashrc", SCRIPT);
+  t.deepEqual(
+    edits.map(({ number }) => number),
+    [2, 9, 10],
+  );
+  for (const edit of edits)
+    t.notThrows(() => execFileSync("bash", ["-n"], { input: withEdits(".bashrc", SCRIPT, [edit]) }));
+});
+
+test("all edits together give the other file's lines, and a new block is one edit", (t) => {
+  const [own, other] = ["a=1\nb=2\nnew=1\nd=4\n", "a=1\nb=3\nd=4\ne=5\nf=6\n"];
+  t.deepEqual(withEdits("x.conf", own, editsTowards("x.conf", own, other)).split(/\n+/), other.split("\n"));
+  t.like(editsTowards(".bashrc", `if x; then\ny\nfi\n${SCRIPT}`, SCRIPT), { length: 1 });
+});
+
+test("the suspect that the error names comes first", (t) => {
+  const own = conditions({ variable: { A_ONE: "1", HWLOC_XMLFILE: "/opt/old.xml", UCX_A: "1" } });
+  const differences = compare(own, { peers: peers({ variable: {} }), earlier: [] });
+  const comparison = { node: "n1", own, differences, files: new Map(), references: new Map() };
+  const ranked = suspectsOf([comparison], { said: "cannot read /opt/old.xml", isLogin: false });
+  t.deepEqual(
+    ranked.map(({ tried }) => tried),
+    ["HWLOC_XMLFILE unset", "UCX_A unset", "A_ONE unset"],
+  );
+});
+
+test("halving finds any one of 64 suspects in at most 14 trials", async (t) => {
+  for (const guilty of numbers(64)) {
+    let trials = 0;
+    t.deepEqual(await fewestThatMend(numbers(64), async (some) => (trials++, some.includes(guilty))), [
+      guilty,
+    ]);
+    t.true(trials <= 14);
+  }
+});
+
+test("halving finds two that only help together, one whose neighbour does harm, and none where none helps", async (t) => {
+  t.deepEqual(await fewestThatMend(numbers(9), async (some) => some.includes(2) && some.includes(7)), [2, 7]);
+  t.deepEqual(await fewestThatMend(numbers(9), async (some) => some.includes(1) && !some.includes(5)), [1]);
+  t.is(await fewestThatMend(numbers(9), async () => false), undefined);
+});
+
+const UNSURE = {
+  id: "mpi.node",
+  severity: "error",
+  confidence: "suspected",
+  layer: "library",
+  nodes: ["n1"],
+  cause: "MPI fails",
+  evidence: [],
+  fix: "Look.",
+};
+const suspect = (cause) => ({
+  nodes: ["n1"],
+  cause,
+  expected: "",
+  tried: "it put right",
+  fix: `Mend ${cause}.`,
+});
+const after = (more, finding = UNSURE) =>
+  withInvestigation([finding], {
+    test: "alone",
+    nodes: ["n1"],
+    working: ["n2"],
+    examined: ["n1", "n2"],
+    node: "n1",
+    suspects: [],
+    ...more,
+  })[0];
+
+test("only a trial that made the job run proves a cause", (t) => {
+  t.like(after({ proof: [suspect("a")] }), { id: "mpi.node", confidence: "proven", fix: "Mend a." });
+  t.like(after({ proof: [suspect("a")], isPartial: true }), { confidence: "suspected" });
+  t.like(after({ proof: [..."abcd"].map(suspect) }), { confidence: "suspected", fix: "Look." });
+  t.like(after({ suspects: [suspect("a")] }), {
+    confidence: "suspected",
+    cause: "MPI fails; the likeliest cause is that a",
+  });
+});
+
+test("a finding that a rule has observed stays as it is", (t) => {
+  const observed = { ...UNSURE, confidence: "observed" };
+  t.deepEqual(after({ proof: [suspect("a")] }, observed), observed);
+});
