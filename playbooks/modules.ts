@@ -1,4 +1,4 @@
-import { findRails } from "../src/facts/rails.js";
+import { findMpiRails } from "../src/facts/rails.js";
 import { rdma } from "../src/facts/rdma.js";
 import { system } from "../src/facts/system.js";
 import type { MpiSettings } from "../src/model/cluster.js";
@@ -34,7 +34,7 @@ const modulefiles = playbook(
     const { moduleFolders, mpiBuilds } = platformOf(facts.system);
     const systems = facts.moduleSystems.length > 0 ? facts.moduleSystems : (["modules"] as const);
     const folders = [...new Set(systems.map((name) => moduleFolders[name]))];
-    const rails = findRails({ cluster, node }, facts.rdma);
+    const rails = findMpiRails({ cluster, node }, facts.rdma);
     const hardware = hardwareOf(cluster)(peers);
     // Such as a storage server, whose software is someone else's.
     const needsNoMpi = node.slots === 0 && node.unmanaged.includes("mpi");

@@ -1,4 +1,4 @@
-import { findRails } from "../../src/facts/rails.js";
+import { findMpiRails } from "../../src/facts/rails.js";
 import { rdma } from "../../src/facts/rdma.js";
 import type { Cluster } from "../../src/model/cluster.js";
 import type { Fact } from "../../src/model/fact.js";
@@ -43,7 +43,7 @@ export const hardwareOf = memoize((cluster: Cluster) =>
     const workers = peers.filter(({ node }) => node.slots !== 0);
     const known = workers.flatMap(({ node, facts }) => {
       if (!facts) return [];
-      const cards = findRails({ cluster, node }, facts.rdma).found.map(
+      const cards = findMpiRails({ cluster, node }, facts.rdma).found.map(
         ({ device }) => device.pci?.id ?? "soft",
       );
       return [{ cpu: facts.cpuModel, cards }];

@@ -1,5 +1,5 @@
 import { FIND_DEVICE, findDevice } from "../../src/facts/device-identity.js";
-import { findRails, type Rail } from "../../src/facts/rails.js";
+import { findMpiRails, type Rail } from "../../src/facts/rails.js";
 import { rdma } from "../../src/facts/rdma.js";
 import type { Scope } from "../../src/model/cluster.js";
 import type { Intent } from "../../src/model/playbook.js";
@@ -31,7 +31,7 @@ export const rdmaForDapl: typeof rdma = {
 
 export function datConf(scope: Scope, devices: readonly RdmaDevice[]): Intent[] {
   if (!scope.cluster.mpi.some(wantsDapl) || scope.node.hcas.length === 0) return [];
-  const { found, missing } = findRails(scope, devices);
+  const { found, missing } = findMpiRails(scope, devices);
   const [absent] = missing;
   if (absent) return [later(`add the adapters to ${DAT_CONF}`, { message: absent.problem, fix: absent.fix })];
   const entries = found.map((rail, index) => ({ name: daplProvider(index), ...daplAdapter(rail) }));

@@ -1,4 +1,4 @@
-import { type Fabric, fabricOf, type Hca, linkLayerOf, type Scope } from "../model/cluster.js";
+import { carriesMpi, type Fabric, fabricOf, type Hca, linkLayerOf, type Scope } from "../model/cluster.js";
 import {
   type DeviceIdentity,
   type DevicePort,
@@ -146,4 +146,10 @@ function explain(
     problem: `no ${expected} for fabric ${fabric.name}; the node has ${list(all) || "no RDMA device"}`,
     fix: fabric.type === "soft-roce" ? "Run provision apply --only driver,roce." : fix,
   };
+}
+
+/** The same, for the fabrics that carry MPI. */
+export function findMpiRails(scope: Scope, devices: readonly RdmaDevice[]): ReturnType<typeof findRails> {
+  const { found, missing } = findRails(scope, devices);
+  return { found: found.filter(carriesMpi), missing: missing.filter(carriesMpi) };
 }

@@ -79,6 +79,8 @@ export interface Hca {
   /** Port GUID, as 0x and 16 lower-case digits. */
   readonly guid?: string;
   readonly netdev?: string;
+  /** Its fabric carries no MPI, as a storage network does not. */
+  readonly withoutMpi?: true;
   readonly partitions: readonly PartitionAddress[];
   /** For its card. They win over all others. */
   readonly firmwareSettings?: CardSettings;
@@ -102,6 +104,10 @@ export function fabricsOf({ cluster, node }: Scope): Fabric[] {
   return node.hcas.map((hca) => fabricOf(cluster, hca));
 }
 
+export function carriesMpi({ hca }: { readonly hca: Hca }): boolean {
+  return !hca.withoutMpi;
+}
+
 export function isOnFabric({ hcas }: ClusterNode, name: string): boolean {
   return hcas.some(({ fabric }) => fabric === name);
 }
@@ -115,7 +121,7 @@ export function hostEntries(node: ClusterNode): { readonly name: string; readonl
 
 /** The HCA whose address launchers use to reach the node. */
 export function launchHca(node: ClusterNode): Hca | undefined {
-  return node.hcas.find(({ address }) => address !== undefined);
+  return node.hcas.find((hca) => hca.address !== undefined && carriesMpi({ hca }));
 }
 
 /** What hostfiles call the node. */

@@ -1,5 +1,5 @@
 import type { Rail } from "../facts/rails.js";
-import { fabricsOf, type Scope, trafficClass } from "../model/cluster.js";
+import { carriesMpi, fabricOf, type Scope, trafficClass } from "../model/cluster.js";
 import { portList } from "./devices.js";
 import type { Lane, TransportLog } from "./launcher.js";
 import type { NodeVariables, Variables } from "./stack.js";
@@ -27,8 +27,12 @@ export function ucxJobVariables(scope: Scope, softRoceTransport: "rc" | "ud" = "
 }
 
 export function ucxNodeVariables(scope: Scope, rails: readonly Rail[]): NodeVariables {
-  const ethernet = fabricsOf(scope).filter(({ type }) => type !== "infiniband");
-  const priority = common(fabricsOf(scope).map(({ qos }) => qos?.priority));
+  const fabrics = scope.node.hcas
+    .filter((hca) => carriesMpi({ hca }))
+    .map((hca) => fabricOf(scope.cluster, hca));
+  const ethernet = fabrics.filter(({ type }) => type !== "infiniband");
+  // UCX would use the service level on InfiniBand too, where it picks a virtual lane.
+  const priority = common(fabrics.map(({ qos }) => qos?.priority));
   return {
     UCX_NET_DEVICES: portList(rails),
     // Where the rails' indices differ, UCX finds each port's RoCE v2 IPv4 entry by itself.
@@ -37,7 +41,7 @@ export function ucxNodeVariables(scope: Scope, rails: readonly Rail[]): NodeVari
     // Otherwise UCX takes any two RoCE ports to reach each other, and pairs rails that do not.
     UCX_IB_ROCE_LOCAL_SUBNET: new Set(ethernet).size > 1 ? "y" : undefined,
     UCX_IB_SL: priority?.toString(),
-    UCX_IB_TRAFFIC_CLASS: common(fabricsOf(scope).map(({ qos }) => qos && trafficClass(qos)))?.toString(),
+    UCX_IB_TRAFFIC_CLASS: common(ethernet.map(({ qos }) => qos && trafficClass(qos)))?.toString(),
   };
 }
 

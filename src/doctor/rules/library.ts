@@ -1,5 +1,6 @@
 import type { PlaybookName } from "../../../playbooks/index.js";
 import { portName, type Rail } from "../../facts/rails.js";
+import { carriesMpi } from "../../model/cluster.js";
 import { portsIn } from "../../model/rdma.js";
 import { MPI_STACKS, STACKS } from "../../mpi/stacks.js";
 import { ENVIRONMENT, type Setting } from "../gather/shell-view.js";
@@ -242,7 +243,7 @@ interface Misconfiguration {
 }
 
 function rails({ ports }: ExaminedNode): Rail[] {
-  return ports.flatMap(({ rail }) => rail ?? []);
+  return ports.filter(carriesMpi).flatMap(({ rail }) => rail ?? []);
 }
 
 function activePorts({ facts }: ExaminedNode): string[] {

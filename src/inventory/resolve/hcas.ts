@@ -30,6 +30,7 @@ export function resolveHcas(node: Owner, lists: Layers<HcaInput[]>, scope: Scope
       port: settings.get("port").value,
       guid,
       netdev: settings.get("netdev").value,
+      withoutMpi: fabric.get("mpi").value === false || undefined,
       partitions: resolveChildren(node, hca, scope),
       firmwareSettings: resolveCardSettings(settings.get("firmware_settings")),
     });

@@ -90,6 +90,7 @@ export const fabric = section(
       "Seconds for which a boot holds back network mounts and slurmd until the node's ports work. Default: 0.",
       integer(0, 3600),
     ),
+    mpi: described("False keeps MPI off the fabric, as for a storage network. Default: true.", flag),
     qos: described("Lossless RoCE; it must match the switches. Default: keep what is there.", qos),
     firmware_settings: described(
       "Keys and values for mstconfig, set on the cards of this fabric. They win over those under firmware.",

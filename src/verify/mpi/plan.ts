@@ -1,4 +1,4 @@
-import { launchName } from "../../model/cluster.js";
+import { carriesMpi, launchName } from "../../model/cluster.js";
 import { hostfileLine, parseHostfile } from "../../mpi/hostfiles.js";
 import { hostfilePath, moduleName } from "../../mpi/paths.js";
 import { stackNamed } from "../../mpi/stacks.js";
@@ -98,7 +98,8 @@ export function planJob(
     else
       leave(
         testedNode.name,
-        testedNode.ports.map(verbsObstacle).find(Boolean) ?? loginObstacle(testedNode, user),
+        testedNode.ports.filter(carriesMpi).map(verbsObstacle).find(Boolean) ??
+          loginObstacle(testedNode, user),
       );
   }
   for (const name of allocation ? remaining() : []) {
@@ -109,7 +110,11 @@ export function planJob(
   for (const { to, memlock } of logins) {
     if (memlock !== undefined && isTooLittle(memlock)) leave(to, "the job user may lock too little memory");
   }
-  const noRdma = links.filter(isBroken).map(({ client, server }): Pair => [client.node, server.node]);
+  const mpiFabrics = new Set(
+    candidates.flatMap(({ ports }) => ports.filter(carriesMpi).map(({ fabric }) => fabric.name)),
+  );
+  const mpiLinks = links.filter(({ fabric }) => mpiFabrics.has(fabric));
+  const noRdma = mpiLinks.filter(isBroken).map(({ client, server }): Pair => [client.node, server.node]);
   for (const node of nodesToLeaveOut(remaining(), noRdma)) leave(node, "RDMA to or from the node failed");
   const noSsh = logins
     .filter(({ memlock, from, to }) => memlock === undefined && from !== to)
@@ -124,7 +129,7 @@ export function planJob(
   const evidence = { stack, version, leftOut: [...leftOut].map(([node, reason]) => ({ node, ...reason })) };
   if (user === undefined || hosts.length === 0) return evidence;
   const hostfile = isOurs(tested, "hostfiles") ? hostfilePath(stackNamed(stack).hostfile) : undefined;
-  const slowestGbps = links
+  const slowestGbps = mpiLinks
     .filter(({ client, server }) => !leftOut.has(client.node) && !leftOut.has(server.node))
     .flatMap((link) => figureOf(link, "bandwidth") ?? [])
     .sort((a, b) => a - b)[0];

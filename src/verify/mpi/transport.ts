@@ -1,5 +1,6 @@
 import type { NetworkInterface } from "../../facts/network.js";
 import { portName, type Rail } from "../../facts/rails.js";
+import { carriesMpi } from "../../model/cluster.js";
 import { type Lane, lanesOf } from "../../mpi/launcher.js";
 import { stackNamed } from "../../mpi/stacks.js";
 import { groupBy } from "../../text/groups.js";
@@ -150,18 +151,19 @@ export function judgeRails(job: MpiJob, hosts: readonly TestedNode[]): NodesVerd
   });
 }
 
-/** What each of the node's ports carried during the job. Undefined unless all of them can tell. */
+/** What each of the node's ports for MPI carried during the job. Undefined unless all of them can tell. */
 function trafficByPort(
   { node, ports, facts }: TestedNode,
   { counters }: MpiJob,
 ): (Traffic & { readonly rail: Rail })[] | undefined {
   const { before, after } = counters[node.name] ?? {};
   if (!before || !after) return undefined;
-  const known = ports.flatMap(({ rail }) => {
+  const forMpi = ports.filter(carriesMpi);
+  const known = forMpi.flatMap(({ rail }) => {
     const traffic = rail && rdmaTraffic(rail, facts.network, before, after);
     return traffic ? { rail, ...traffic } : [];
   });
-  return known.length === ports.length ? known : undefined;
+  return known.length === forMpi.length ? known : undefined;
 }
 
 /** How much RDMA traffic went through the port between two readings. Undefined when its counters cannot tell. */

@@ -128,7 +128,7 @@ test("a rail that carried almost nothing is idle, unless no other node is on its
   const host = (name, ...rails) => ({
     name,
     node: { name },
-    ports: rails.map((one) => ({ rail: one, fabric: one.fabric })),
+    ports: rails.map((one) => ({ rail: one, fabric: one.fabric, hca: {} })),
     facts: { network: [] },
   });
   const reading = (...counts) =>
