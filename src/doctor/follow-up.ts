@@ -4,20 +4,24 @@ import { PLAYBOOKS } from "../../playbooks/index.js";
 import type { Playbook } from "../model/playbook.js";
 import type { CheckResults, VerifyOptions } from "../verify/index.js";
 import { planJob } from "../verify/mpi/plan.js";
-import { wasNeverApplied } from "../verify/nodes/tested-cluster.js";
+import { hasSlots, wasNeverApplied } from "../verify/nodes/tested-cluster.js";
 import { isBroken, type LinkEvidence } from "../verify/pairs/test-link.js";
 import { ran } from "../verify/run-tool.js";
 import { asksFor, diagnose } from "./diagnose.js";
 import type { Finding } from "./finding.js";
 import { findDrift, runSmallJobs, testReversed } from "./gather/follow-ups.js";
+import type { Wait } from "./gather/hang.js";
 import type { Examination } from "./input.js";
 import { brokeOff, hasFailed, jobResults, testJobs } from "./jobs.js";
 import { endsOf, LINK_WORKS } from "./links.js";
-import { Investigator, type Lead, type Tools } from "./trials/index.js";
+import { investigateBetweenNodes, investigateOneNode } from "./trials/index.js";
 import { needsTrials } from "./trials/investigation.js";
+import { type Lead, surveyNodes, type Tools } from "./trials/survey.js";
 
 export interface DoctorRun extends VerifyOptions, Tools {
   readonly results: CheckResults;
+  /** What the first test job that hung was waiting for. */
+  readonly waits?: readonly Wait[];
   readonly onFinding: (finding: Finding) => void;
 }
 
@@ -50,17 +54,17 @@ export async function followUp(run: DoctorRun, examination: Examination): Promis
   }
 
   const lead = leadOf(run, findings, examination);
-  const investigator = lead && (await Investigator.survey(lead, run));
-  const onOneNode = await investigator?.onOneNode();
+  const survey = lead && (await surveyNodes(lead, run));
+  const onOneNode = survey && (await investigateOneNode(survey));
   if (onOneNode) learn({ investigation: onOneNode });
   else {
     const launch = mpi.find((job) => testJobs(tested, [job]).some(brokeOff))?.launch;
     if (launch && asksFor(findings, "small-jobs"))
       learn({ smallJobs: await runSmallJobs(launch, tested, sessions, { onProgress, builds }) });
-    if (investigator && isUnsure()) {
+    if (survey && isUnsure()) {
       const failed = jobResults(tested, examination.smallJobs).filter(({ passed }) => !passed);
       const pairs = failed.map(({ from, to }) => [from, to]);
-      learn({ investigation: await investigator.betweenNodes(pairs, testJobs(tested, mpi).some(hasFailed)) });
+      learn({ investigation: await investigateBetweenNodes(survey, pairs) });
     }
     if (isUnsure() && asksFor(findings, "reverse-links-of-nodes")) {
       const suspects = new Set(findings.flatMap(({ nodes }) => nodes));
@@ -78,21 +82,36 @@ export async function followUp(run: DoctorRun, examination: Examination): Promis
 
 /** Undefined unless one of our own tests has failed for no sure cause. The user's program is never run again. */
 function leadOf(
-  { tested, results, setup }: DoctorRun,
+  { tested, results, setup, waits }: DoctorRun,
   findings: readonly Finding[],
   { userJob }: Examination,
 ): Lead | undefined {
   const { checks, evidence } = results;
+  const { allocation } = evidence;
   const failures = checks.filter(({ status }) => status === "fail");
   const finding = findings.find((one) => needsTrials(one) && (!userJob || one.consequences.length > 0));
   const job = evidence.mpi.find((one) => testJobs(tested, [one]).some(hasFailed)) ?? evidence.mpi[0];
   // Where the checks left no node for a job, this is how it would have been started.
   const launch =
-    job && (job.launch ?? planJob(tested, { logins: [], links: [] }, job.stack, job.version).launch);
+    job &&
+    (job.launch ?? planJob(tested, { logins: [], links: [], allocation }, job.stack, job.version).launch);
   if (!finding || !launch || failures.length === 0) return undefined;
   const isFault = ({ severity }: Finding): boolean => severity === "error";
   const failedLogins = evidence.logins.filter(({ run, memlock }) => ran(run) && memlock === undefined);
+  const failedJob = testJobs(tested, [job]).find(hasFailed);
+  // Under Slurm, the other nodes may be running someone's job.
+  const isOurs = (name: string): boolean =>
+    !tested.cluster.slurm || (allocation?.tasks.some(({ node }) => node === name) ?? false);
   return {
+    usable: tested.reachable
+      .filter(hasSlots)
+      .map(({ name }) => name)
+      .filter(isOurs),
+    failedJob: failedJob && {
+      outcome: failedJob.outcome === "hung" ? "hung" : "failed",
+      output: failedJob.output,
+      waits,
+    },
     nodes: finding.nodes,
     troubled: findings.filter((other) => other !== finding && isFault(other)).flatMap(({ nodes }) => nodes),
     withoutLogin: failedLogins.flatMap(({ from, to }) => [from, to]),

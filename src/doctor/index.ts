@@ -11,6 +11,7 @@ import { diagnose } from "./diagnose.js";
 import type { Finding } from "./finding.js";
 import { followUp } from "./follow-up.js";
 import { tryCallbacks } from "./gather/callbacks.js";
+import { hangScript, readWaits, type Wait } from "./gather/hang.js";
 import { examineNodes, findStack } from "./gather/nodes.js";
 import { watchUserJob, type RunRequest, type UserJob } from "./gather/user-job.js";
 import type { Examination } from "./input.js";
@@ -44,12 +45,18 @@ export function examineCluster(options: DoctorOptions): Promise<Diagnosis> {
     let userJob: UserJob | undefined;
     let job: UserJobProgress | undefined;
     let jobWorks = false;
+    let waits: Wait[] | undefined;
     const results = await checkCluster(
       {
         ...options,
         builds,
         silenceSeconds: SILENCE_SECONDS,
         findMpi: (tested) => findStack(tested, sessions, options.setup),
+        async onHang(workspace, nodes) {
+          onProgress("looking at the job that hangs");
+          const looks = await workspace.onAll("looking at the hang", () => hangScript(workspace));
+          waits ??= looks.flatMap(({ output }, at) => readWaits(nodes[at] ?? "", output));
+        },
         async isEnough(tested, allocation) {
           userJob = run && (await watchUserJob(tested, sessions, run, onProgress, allocation?.job));
           if (!userJob) return false;
@@ -71,7 +78,7 @@ export function examineCluster(options: DoctorOptions): Promise<Diagnosis> {
     };
     const examination = jobWorks
       ? first
-      : await followUp({ ...options, sessions, builds, results, tested }, first);
+      : await followUp({ ...options, sessions, builds, results, tested, waits }, first);
     const findings = diagnose({ ...results, examination });
     return {
       ...results,

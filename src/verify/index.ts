@@ -46,7 +46,7 @@ export interface VerifyOptions {
 }
 
 /** What the doctor adds when it runs the checks. */
-interface CheckOptions extends VerifyOptions, Pick<JobOptions, "silenceSeconds" | "builds"> {
+interface CheckOptions extends VerifyOptions, Pick<JobOptions, "silenceSeconds" | "builds" | "onHang"> {
   /** Finds an MPI to test where the inventory names none. */
   readonly findMpi?: (tested: TestedCluster) => Promise<MpiSettings["stack"] | undefined>;
   /** Called once, as soon as a job could be started. If it gives true, no traffic of ours follows. */

@@ -1,5 +1,6 @@
 import test from "ava";
-import { Investigator } from "../../src/doctor/trials/index.js";
+import { investigateOneNode } from "../../src/doctor/trials/index.js";
+import { surveyNodes } from "../../src/doctor/trials/survey.js";
 import { withInvestigation } from "../../src/doctor/trials/investigation.js";
 import { sh } from "../../src/text/shell.js";
 import { planJob } from "../../src/verify/mpi/plan.js";
@@ -45,9 +46,9 @@ async function findingAfter(t, fault, { everywhere = "" } = {}) {
       await Promise.all(cluster.nodes.map((node) => sessions.open(cluster, node))),
     );
     const { launch } = planJob(tested, { logins: [], links: [] }, "openmpi");
-    const lead = { nodes: all, troubled: [], withoutLogin: all, said: "", launch };
+    const lead = { usable: all, nodes: all, troubled: [], withoutLogin: all, said: "", launch };
     const onProgress = (text) => t.log(text);
-    return (await Investigator.survey(lead, { tested, sessions, builds: new Map(), onProgress })).onOneNode();
+    return investigateOneNode(await surveyNodes(lead, { tested, sessions, builds: new Map(), onProgress }));
   });
   t.deepEqual(await state(), before);
   t.deepEqual(await Promise.all(nodes.map(leftovers)), [[], [], []]);
@@ -69,6 +70,26 @@ test.serial("a variable in a start-up file is proven by leaving its line out", a
     fix: "Remove or correct line 1 of /home/alice/.bashrc.",
   });
   t.is(finding.evidence[0], "h2: with line 1 of /home/alice/.bashrc left out, mpicc works");
+});
+
+test.serial("what a start-up file leaves running ends with the trial", async (t) => {
+  const daemon = "setsid env -i sleep 600 </dev/null &>/dev/null &";
+  const finding = await findingAfter(
+    t,
+    `${atTopOfBashrc("export OPAL_PREFIX=/opt/solver/mpi")}; echo '${daemon}' >>~alice/.profile`,
+  );
+  t.like(finding, { confidence: "proven" });
+});
+
+test.serial("a line is not blamed when the trial's own layer is what helps", async (t) => {
+  const needsRoom = `echo '[ -w ~ ] || { echo No room at home; exit; }' >>~alice/.profile`;
+  const finding = await findingAfter(
+    t,
+    `${atTopOfBashrc("export OMPI_MCA_mpi_yield_when_idle=1")}; mount -n -o bind,ro /home/alice /home/alice`,
+    { everywhere: needsRoom },
+  );
+  t.notRegex(finding.cause, /yield_when_idle/);
+  t.regex(finding.evidence.join("\n"), /No room at home/);
 });
 
 test.serial("a line that all nodes share is found with no node to compare with", async (t) => {

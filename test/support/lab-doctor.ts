@@ -5,7 +5,7 @@ import { lab, onAll, softRoce, told } from "./lab.js";
 const VERDICT_SECONDS = { "soft-roce": 150, infiniband: 180 };
 
 const LEFTOVERS =
-  "ps -N --ppid 2 -o comm= | grep -E '^(ib_|rping|mpi|orte|timeout|sleep|ssh$|perl|app$)' || true; ls -d /run/provision-{verify-,trial}* 2>/dev/null || true";
+  "ps -N --ppid 2 -o comm= | grep -E '^(ib_|rping|mpi|orte|timeout|sleep|ssh$|perl|app$)' || true; ls -d /run/provision-verify-* 2>/dev/null || true";
 
 /** Runs the doctor, and holds it to its time and to leaving nothing behind. */
 export async function consult(t, commands, ...flags) {

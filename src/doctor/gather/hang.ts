@@ -23,7 +23,7 @@ export interface Wait {
   /** The kernel function in which it sleeps. */
   readonly channel?: string;
   /** Files and sockets, with the process outside the job that holds the other end. */
-  readonly on: readonly { readonly target: string; readonly holder?: string }[];
+  readonly on: readonly { readonly target: string; readonly holder?: string; readonly isSocket?: boolean }[];
   /** The innermost function first. */
   readonly frames: readonly string[];
 }
@@ -42,6 +42,7 @@ export function readWaits(node: string, output: string): Wait[] {
     const sockets = own("socket", pid).map(([, target = "", holder]) => ({
       target,
       holder: holder || undefined,
+      isSocket: true,
     }));
     const files =
       file && !/^(socket|anon_inode):/.test(file) ? [{ target: file, holder: fileHolder || undefined }] : [];
@@ -76,21 +77,23 @@ export function describeWaits(waits: readonly Wait[]): string[] {
     .map((alike) => `${foldNames([...new Set(alike.map(({ node }) => node))])}: ${describe(alike[0])}`);
 }
 
-/** A process outside the job on which one of the job's sleeps. */
+/** A process outside the job on which one of the job's sleeps: in a call on its file, or with a connection to an unusual port. */
 export function outsiderAmong(
   waits: readonly Wait[],
+  isUnusual: (node: string, port: number) => boolean = () => false,
 ): { node: string; cause: string; fix: string } | undefined {
   return waits
     .filter(({ state }) => state !== "R")
     .flatMap(({ node, name, on }) =>
-      on.flatMap(({ target, holder }) =>
-        holder === undefined
-          ? []
-          : {
-              node,
-              cause: `${name} waits on ${target}, which ${holder} holds`,
-              fix: `Stop ${holder}, or move it away from ${target}.`,
-            },
-      ),
+      on
+        .filter(
+          ({ target, holder, isSocket }) =>
+            holder && (!isSocket || isUnusual(node, Number(target.split(":").at(-1)))),
+        )
+        .map(({ target, holder }) => ({
+          node,
+          cause: `${name} waits on ${target}, which ${holder} holds`,
+          fix: `Stop ${holder}, or move it away from ${target}.`,
+        })),
     )[0];
 }

@@ -98,6 +98,7 @@ const PASSING: Readonly<Partial<Record<Kind, RegExp>>> = {
   sysctl:
     /(-state|-nr|\/nr|_count|_last_pid|hostname|_sample_rate|_key|_secret)$|\/(random|quota|sched_domain|keys|binfmt_misc)\//,
   mount: /^\/run\/(user|credentials|netns)\/|\/(docker|containers|kubelet|snap)\/|binfmt_misc/,
+  module: /_diag$|^(overlay|nf_tables|nfnetlink|libcrc32c)$/,
   listener: /^UDP port \d{5}/,
   process: /^(sshd.*|sudo|bash|sh|sleep|timeout|systemd|\(sd-pam\))$/,
 };
@@ -154,6 +155,11 @@ export async function gatherConditions(
   return new Map(await Promise.all(hosts.map(read)));
 }
 
+/** The job user's shell names paths too, and one with ".." would seem to lie where it does not. */
+function isPlain(path: string): boolean {
+  return path === posix.resolve("/", path);
+}
+
 export function isBelow(path: string, folder: string): boolean {
   return path === folder || path.startsWith(`${folder}/`);
 }
@@ -164,7 +170,9 @@ export function inHomeOf(home: string, path: string): string {
 
 function placesOf({ paths, folders }: Places, home: string, isInHome: boolean): Places {
   const chosen = (all: readonly string[]): string[] =>
-    all.map((path) => inHomeOf(home, path)).filter((path) => isBelow(path, home) === isInHome);
+    all
+      .map((path) => inHomeOf(home, path))
+      .filter((path) => isPlain(path) && isBelow(path, home) === isInHome);
   return { paths: chosen(paths), folders: chosen(folders) };
 }
 
@@ -186,7 +194,7 @@ export function readFiles(
   );
   for (const path of places.paths) content[path] = mode[path] = ABSENT;
   for (const [path = "", type = "", bits, owner, size, target] of rowsOf(output)("file")) {
-    if (!(path in mode) && !places.folders.some((folder) => isBelow(path, folder))) continue;
+    if (!isPlain(path) || !(path in mode || places.folders.some((folder) => isBelow(path, folder)))) continue;
     mode[path] = `${type} ${bits} ${owner}`;
     const ofFile = checksums.get(path) ?? (Number(size) > 2 ** 23 ? `${size} bytes` : UNKNOWN);
     content[path] = { f: ofFile, l: `${LINK}${target}`, d: "folder" }[type] ?? "device";
@@ -239,6 +247,9 @@ export function modeOf(value: string | undefined): FileMode | undefined {
   return type && bits && owner ? { type, bits, owner } : undefined;
 }
 
-export function isPublic(mode: string | undefined): boolean {
-  return (Number.parseInt(modeOf(mode)?.bits ?? "0", 8) & 0o4) !== 0;
+/** Whether everyone can read the file, as far as its mode and those of its known folders tell. */
+export function isPublic(conditions: Conditions, path: string, access = 0o4): boolean {
+  const mode = modeOf(valueOf(conditions, "mode", path));
+  const isOpen = mode ? (Number.parseInt(mode.bits, 8) & access) !== 0 : access !== 0o4;
+  return isOpen && (path === "/" || isPublic(conditions, posix.dirname(path), 0o1));
 }

@@ -32,7 +32,7 @@ export async function withContents(
   others: readonly ComparedHost[],
   symptom: Symptom,
   sessions: Sessions,
-): Promise<Comparison> {
+): Promise<Omit<Comparison, "others">> {
   const score = ({ kind, name, hasChanged }: Difference): number =>
     likelihood(symptom, kind, name, hasChanged);
   const files = differences
@@ -54,7 +54,14 @@ export async function withContents(
       if (mode) references.set(path, { content, mode });
     }
   }
-  return { node: host.testedNode.name, own: host.conditions, differences, files: own, references };
+  return {
+    node: host.testedNode.name,
+    home: host.account.home,
+    own: host.conditions,
+    differences,
+    files: own,
+    references,
+  };
 }
 
 /** Read as the job user, who thereby learns nothing new from a trial. Private keys stay on the node. */

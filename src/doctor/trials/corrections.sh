@@ -1,10 +1,9 @@
 #!/bin/bash
 # Functions that put suspects right for this process and its children. It must have a mount namespace of its own.
 # They write only to a tmpfs, which is then laid over the node's folder, so the node's own files are never opened for writing.
-declare account
+declare account scratch
 
-scratch=$(mktemp -d /run/provision-trial.XXXXXX) || exit 125
-mount -n -t tmpfs -o mode=700,nosuid trial "$scratch" || { rmdir "$scratch"; exit 125; }
+{ mkdir -m 700 "$scratch" && mount -n -t tmpfs -o mode=700,nosuid trial "$scratch"; } || exit 125
 layers=0
 
 # The job user may swap a folder for a link at any time, so we stand in it while we work.
@@ -19,6 +18,7 @@ like_original() { [ ! -d "$2" ] || { chown --reference="$2" -- "$1" && chmod --r
 # Sets $copy to the path's place in the layer, and makes its folders.
 place() {
   local rest=${1#"$top"} folder=''
+  [[ $1/ == "$top"/* && $rest/ != */../* && $rest/ != */./* ]] || return
   while [[ $rest == /*/* ]]; do
     rest=${rest#/} folder+=/${rest%%/*} rest=/${rest#*/}
     [ ! -L "$layer$folder" ] || return
@@ -51,6 +51,4 @@ leave_cgroup() {
 raise_limit() { prlimit --pid $$ "--$1=$2:" || prlimit --pid $$ "--$1=$2"; }
 fresh_mount() { mount -n -t tmpfs -o mode=1777 trial "$1"; }
 # With `bind`, only this namespace's view of the mount changes.
-open_mount() { mount -n -o remount,bind,rw,exec,dev "$1"; }
-
-end_corrections() { cd / && umount -n -l "$scratch" && rmdir "$scratch"; }
+allow_on_mount() { mount -n -o "remount,bind,$2" "$1"; }

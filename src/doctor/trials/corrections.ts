@@ -3,9 +3,17 @@
 import { posix } from "node:path";
 import { groupBy } from "../../text/groups.js";
 import { sh, shellScript } from "../../text/shell.js";
+import type { Workspace } from "../../verify/mpi/workspace.js";
 import type { Account } from "../../verify/nodes/facts.js";
 import { type FileMode, isBelow } from "./conditions.js";
 import { type LineEdit, withEdits } from "./lines.js";
+
+/** Longer than any workspace lasts. */
+const HOLDER_SECONDS = 900;
+
+/** The system's own folders. Which other files are compared is up to the job user's shell. */
+const SYSTEM_FOLDERS = ["/etc", "/usr", "/opt", "/lib", "/lib64", "/dev/infiniband"];
+export const SCRATCH_FOLDERS = ["/tmp", "/var/tmp", "/dev/shm"];
 
 /** `folder` is the nearest one that exists on the node. Texts and contents have one character for each byte. */
 interface OfPath {
@@ -20,6 +28,7 @@ type FileCorrection = OfPath &
     | { readonly kind: "mode"; readonly mode: FileMode; readonly publicChecksum?: string }
     | { readonly kind: "link"; readonly target: string }
     | { readonly kind: "hide" }
+    | { readonly kind: "empty-layer" }
   );
 
 export type Correction =
@@ -27,7 +36,8 @@ export type Correction =
   | { readonly kind: "variable"; readonly name: string; readonly value?: string }
   | { readonly kind: "library"; readonly path: string }
   | { readonly kind: "limit"; readonly name: string; readonly value: string }
-  | { readonly kind: "fresh-mount" | "open-mount"; readonly point: string }
+  | { readonly kind: "fresh-mount"; readonly point: string }
+  | { readonly kind: "mount-flags"; readonly point: string; readonly flags: readonly string[] }
   | { readonly kind: "cgroup" };
 
 /**
@@ -35,21 +45,36 @@ export type Correction =
  * so it can fail to prove a cause and never prove a wrong one.
  */
 export function withCorrections(
+  { folder, tag }: Workspace,
   account: Account,
   corrections: readonly Correction[],
   script: string,
 ): string {
+  // Whatever stays in this process's namespace is ended with the workspace, such as an agent from a start-up file.
+  const holder = sh`env -u PROVISION_JOB PROVISION_VERIFY=${tag} setsid sleep ${HOLDER_SECONDS} &>/dev/null &
+echo $! >${folder}/namespace`;
   const prepare = [
-    shellScript("src/doctor/trials/corrections.sh", { account: account.name }),
+    shellScript("src/doctor/trials/corrections.sh", { account: account.name, scratch: `${folder}/layers` }),
     "{",
     ...corrections.flatMap(processCall),
     ...layerCalls(corrections.filter((one) => "folder" in one)),
-    "end_corrections",
+    "cd /",
     "} 2>/dev/null",
   ];
-  const whole = ["{", ...(corrections.length > 0 ? prepare : []), script, "} </dev/null"].join("\n");
+  const whole = ["{", holder, ...(corrections.length > 0 ? prepare : []), script, "} </dev/null"].join("\n");
   // The user's start-up files run in there, and must not get root from a sudoers file or a PAM line that was left out.
-  return sh`printf %s ${whole} | unshare --mount --propagation private setpriv --no-new-privs bash`;
+  const guard = foldersOf(corrections).length > 0 ? ["setpriv", "--no-new-privs"] : [];
+  return sh`printf %s ${whole} | unshare --mount --propagation private ${guard} bash`;
+}
+
+/** The folders over which these lay a layer. */
+export function foldersOf(corrections: readonly Correction[]): string[] {
+  return corrections.flatMap((one) => ("folder" in one ? one.folder : []));
+}
+
+/** The same layers, with nothing in them. */
+export function withoutEffect(corrections: readonly Correction[]): Correction[] {
+  return foldersOf(corrections).map((folder) => ({ kind: "empty-layer", folder, path: folder }));
 }
 
 /** Bash for the job user's own shell, with the corrections that come after the login. */
@@ -70,8 +95,8 @@ function processCall(correction: Correction): string[] {
       return [sh`raise_limit ${correction.name.toLowerCase()} ${correction.value}`];
     case "fresh-mount":
       return [sh`fresh_mount ${correction.point}`];
-    case "open-mount":
-      return [sh`open_mount ${correction.point}`];
+    case "mount-flags":
+      return [sh`allow_on_mount ${correction.point} ${correction.flags.join()}`];
     default:
       return [];
   }
@@ -93,6 +118,7 @@ function fileCall(ofOnePath: readonly [FileCorrection, ...FileCorrection[]]): st
     ofOnePath.find(({ kind }) => kind === "lines") ??
     ofOnePath[0];
   const { path } = one;
+  if (one.kind === "empty-layer") return "";
   if (one.kind === "hide") return sh`hide ${path}`;
   if (one.kind === "link") return sh`put_link ${path} ${one.target}`;
   const { type, bits, owner } = ofOnePath.find((other) => other.kind === "mode")?.mode ?? one.mode;
@@ -106,13 +132,16 @@ function fileCall(ofOnePath: readonly [FileCorrection, ...FileCorrection[]]): st
   return sh`printf %s ${Buffer.from(content, "latin1").toString("base64")} | put_file ${words}`;
 }
 
-/** The folder over which a path's correction is laid. There is none where that would hide other mounts. */
+/** The folder over which a path's correction is laid. There is none for a path that no trial may touch. */
 export function folderFor(
   path: string,
+  home: string,
   exists: (folder: string) => boolean,
-  isFolder = false,
+  isFolder: boolean,
 ): string | undefined {
   let folder = isFolder ? path : posix.dirname(path);
   while (folder !== "/" && !exists(folder)) folder = posix.dirname(folder);
-  return ["/", "/dev", "/run"].includes(folder) ? undefined : folder;
+  const isAllowed =
+    [...SYSTEM_FOLDERS, home].some((top) => isBelow(folder, top)) || SCRATCH_FOLDERS.includes(folder);
+  return isAllowed && folder !== "/" ? folder : undefined;
 }

@@ -20,7 +20,7 @@ export interface Investigation {
   readonly nodes: readonly string[];
   readonly working: readonly string[];
   readonly examined: readonly string[];
-  /** Where it was run again, and how it failed there. Absent where nothing could be run. */
+  /** Where the trials ran. */
   readonly node?: string;
   readonly failure?: TestResult;
   /** What sets the nodes apart, the likeliest first. */
@@ -29,7 +29,7 @@ export interface Investigation {
   readonly proof?: readonly SuspectWords[];
   /** Completes "with …,". */
   readonly works?: string;
-  /** The small test then worked, and the job was not seen to. */
+  /** The trial leaves a doubt: the job was not seen to run, or the time ran out. */
   readonly isPartial?: boolean;
 }
 
@@ -63,13 +63,13 @@ function explain(finding: Finding, investigation: Investigation, drift: readonly
   const what = test ? SMALL_TESTS[test].fails : "the job";
   const ending = failure?.outcome === "hung" ? "hangs" : "fails";
   const waits = failure?.waits ?? [];
-  const seen = failure
-    ? [
-        `${node}: ${what} ${ending}${investigation.working.length > 0 ? `, and works on ${foldNames(investigation.working)}` : ""}`,
-        ...ownWords(failure.output),
-        ...describeWaits(waits),
-      ]
-    : [];
+  const working =
+    investigation.working.length > 0 ? `, and works on ${foldNames(investigation.working)}` : "";
+  const seen = [
+    ...(test ? [`${node}: ${what} ${ending}${working}`] : []),
+    ...ownWords(failure?.output ?? ""),
+    ...describeWaits(waits),
+  ];
   const listed = (some: readonly SuspectWords[], lead: string): string[] =>
     some
       .slice(0, MOST_SUSPECTS_SHOWN)
@@ -86,7 +86,7 @@ function explain(finding: Finding, investigation: Investigation, drift: readonly
       ...finding,
       confidence: isPartial ? "suspected" : "proven",
       nodes: isShared ? [...new Set([...nodes, ...finding.nodes])] : nodes,
-      cause: `${what} ${ending} because ${proof.map(({ cause }) => cause).join(", and ")}`,
+      cause: `${what} ${ending}${isPartial ? ", most likely" : ""} because ${proof.map(({ cause }) => cause).join(isPartial ? ", or " : ", and ")}`,
       evidence: [
         `${node}: with ${proof.map(({ tried }) => tried).join(" and ")}, ${works}`,
         ...seen,
@@ -103,7 +103,7 @@ function explain(finding: Finding, investigation: Investigation, drift: readonly
   const nodes = test ? investigation.nodes : finding.nodes;
   const candidates = proof.length > 0 ? proof : suspects;
   const evidence = [...seen, ...listed(candidates, "unproven: "), ...finding.evidence];
-  const outsider = outsiderAmong(waits);
+  const outsider = outsiderIn(investigation);
   if (outsider)
     return {
       ...finding,
@@ -124,6 +124,16 @@ function explain(finding: Finding, investigation: Investigation, drift: readonly
     evidence,
     fix: `${likeliest.fix}\nIf that does not help: ${finding.fix}`,
   };
+}
+
+/** A job talks to many services in health too, so a connection counts only if its port is open on no node that works. */
+export function outsiderIn({
+  failure,
+  suspects,
+}: Pick<Investigation, "failure" | "suspects">): ReturnType<typeof outsiderAmong> {
+  return outsiderAmong(failure?.waits ?? [], (node, port) =>
+    suspects.some((one) => one.port === port && one.nodes.includes(node)),
+  );
 }
 
 function isMendedBy(drift: readonly Drift[], { nodes, path }: SuspectWords): boolean {

@@ -11,9 +11,9 @@ import type { CheckResults } from "../../verify/index.js";
 import { findHosts } from "../../verify/mpi/job.js";
 import { type Sessions, testedCluster } from "../../verify/nodes/tested-cluster.js";
 import { attempt } from "../../verify/run-tool.js";
-import { MPI_VARIABLE } from "../gather/shell-view.js";
+
 import { type Conditions, gatherConditions, isPublic, shellConditionsScript, UNKNOWN } from "./conditions.js";
-import { isSecret } from "./lines.js";
+import { isHarmlessVariable } from "./secrets.js";
 
 const VERSION = 1;
 
@@ -88,7 +88,8 @@ export async function saveLastVerified(
 }
 
 /** A short password can be found from its file's checksum, and any variable may be one. */
-export function withoutSecrets({ values, folders }: Conditions): Conditions {
+export function withoutSecrets(conditions: Conditions): Conditions {
+  const { values, folders } = conditions;
   const only = (
     all: Readonly<Record<string, string>>,
     isKept: (name: string) => boolean,
@@ -97,14 +98,13 @@ export function withoutSecrets({ values, folders }: Conditions): Conditions {
       Object.entries(all).map(([name, value]) => [name, value && !isKept(name) ? UNKNOWN : value]),
     );
   const { content = {}, mode = {}, variable } = values;
-  const isHarmless = (name: string): boolean =>
-    !isSecret(name) && (MPI_VARIABLE.test(name) || /PATH$|^TMPDIR$/.test(name));
+
   return {
     folders,
     values: {
       ...values,
-      content: only(content, (path) => isPublic(mode[path]) || !mode[path]?.startsWith("f")),
-      variable: variable && only(variable, isHarmless),
+      content: only(content, (path) => isPublic(conditions, path) || !mode[path]?.startsWith("f")),
+      variable: variable && only(variable, isHarmlessVariable),
     },
   };
 }

@@ -9,25 +9,12 @@ export interface LineEdit {
   readonly wanted: readonly string[];
 }
 
-const SECRET = /pass(w|\b)|secret|token|credential|(?<![a-z])(api|m_|sm_|sa_)?key(?![a-z])/i;
 const SHELL_FILE = /(rc|profile|login|zshenv|\.c?sh|\/mpi-env)$/;
 
 /** Opens or closes a block, so that the script would not parse without it. */
 const STRUCTURE =
   /^\s*(if|then|else|elif|fi|endif|for|while|until|do|done|case|esac|[{}]|[^\s=(]+\)|\w+\s*\(\))(\s|;|$)|(\\|;;|[{]|\bthen|\bdo)\s*$/;
 const WHOLE_BLOCK = /^\s*(if|for|while|case)\b.*\b(fi|done|esac)\s*$/;
-
-export function isSecret(text: string): boolean {
-  return SECRET.test(text);
-}
-
-/** A line or a setting as it may be shown. */
-export function shownLine(line: string): string {
-  const at = SECRET.exec(line)?.index;
-  const text =
-    at === undefined ? line : line.slice(0, at) + line.slice(at).replace(/([=\s:]).*/s, "$1(hidden)");
-  return text.trim().replace(/\s+/g, " ").slice(0, 200);
-}
 
 export function isShellFile(path: string, text: string): boolean {
   return SHELL_FILE.test(path) || /^#!.*sh\b/.test(text);

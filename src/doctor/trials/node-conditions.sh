@@ -33,7 +33,13 @@ systemctl show --property "Id,$cgroup_properties" -- "${units[@]}" | {
 
 { ip -o route show table all | grep -vE '^(local|broadcast|multicast|anycast) |^fe80' | sed -E 's/ (src|expires) \S+//g'; ip -o rule; } |
   tr '\t' ' ' | sed 's/$/\tpresent/' | rows route
-{ nft --stateless list ruleset; iptables-legacy-save | grep '^-A'; ip -o xfrm policy; tc qdisc show | sed -E 's/ (refcnt )?[0-9a-f]+:? / /g'; } |
+# Asked without their modules, these tools would load them.
+{
+  [ ! -d /sys/module/nf_tables ] || nft --stateless list ruleset
+  [ ! -e /proc/net/ip_tables_names ] || iptables-legacy-save | grep '^-A'
+  [ ! -d /sys/module/xfrm_user ] || ip -o xfrm policy
+  tc qdisc show | sed -E 's/ (refcnt )?[0-9a-f]+:? / /g'
+} |
   tr '\t' ' ' | sed -E 's/^ +//; /^\}?$/d; s/$/\tpresent/' | rows filter
 ss -Hlntup | sed -En 's/^(\S+) +\S+ +\S+ +\S+ +\S+:([0-9]+) +\S+ *(users:\(\("([^"]*))?.*/\U\1\E port \2\t\4./p' | rows listener
 ps -N --ppid 2 -o etimes=,comm= | sed -En 's/^ *[0-9]{2,} (.*)/\1\trunning/p' | sort -u | rows process

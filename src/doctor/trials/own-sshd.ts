@@ -22,10 +22,10 @@ exec timeout ${LIFE_SECONDS} "$(type -P sshd)" -i -E ${folder}/sshd.log`;
   read -r _ < <(unset PROVISION_JOB; PROVISION_VERIFY=${tag} exec setsid bash -c ${serve} 2>/dev/null)`;
 }
 
-/** Takes the place of ssh for a launcher: it logs in as usual, and from there into the trial's sshd. */
-export function sshThroughRelay({ folder }: Workspace): Buffer {
+/** Takes the place of ssh for a launcher: it logs in to the peer as usual, and from there into the trial's sshd. */
+export function sshThroughRelay({ folder }: Workspace, peer: string): Buffer {
   const options = [
-    `ProxyCommand=ssh -o BatchMode=yes -o ControlPath=none %n ${folder}/relay`,
+    sh`ProxyCommand=ssh -o BatchMode=yes -o ControlPath=none -- ${peer} ${folder}/relay`,
     "ControlPath=none",
   ];
   return Buffer.from(sh`#!/bin/bash -p

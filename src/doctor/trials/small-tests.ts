@@ -27,6 +27,8 @@ export const SMALL_TESTS = {
 } as const;
 export type SmallTest = keyof typeof SMALL_TESTS;
 
+export const TESTS_IN_ORDER = Object.keys(SMALL_TESTS) as SmallTest[];
+
 const MARK = "provision-test";
 const LOOK_SECONDS = 40;
 
@@ -49,6 +51,11 @@ export interface TestBench {
   readonly build?: Build;
   readonly sessions: Sessions;
   readonly silenceSeconds: number;
+}
+
+/** What the tests that did not pass printed. */
+export function failuresOf({ results }: SmallTestRun): string[] {
+  return Object.values(results).flatMap(({ outcome, output }) => (outcome === "passed" ? [] : output));
 }
 
 /** Without `corrections`, the shell's conditions are read too. */
@@ -80,7 +87,7 @@ export async function runSmallTests(
   ];
   const script = [
     `(\n${workspace.openScript(host.account, files, seconds)}\n) || exit`,
-    sh`run_tests() { export PROVISION_VERIFY=${workspace.tag}; ${raw(withCorrections(host.account, corrections ?? [], steps.join("\n")))}; }`,
+    sh`run_tests() { export PROVISION_VERIFY=${workspace.tag}; ${raw(withCorrections(workspace, host.account, corrections ?? [], steps.join("\n")))}; }`,
     `look_at_hang() {\n${hangScript(workspace)}\n}`,
     shellScript("src/doctor/trials/watch.sh", {
       folder: workspace.folder,

@@ -6,18 +6,22 @@ import {
   ABSENT,
   type Conditions,
   type FileMode,
+  isBelow,
   isPublic,
   type Kind,
   LINK,
   modeOf,
   valueOf,
 } from "./conditions.js";
-import { type Correction, folderFor } from "./corrections.js";
-import { editsTowards, everyLine, isSecret, isShellFile, type LineEdit, shownLine } from "./lines.js";
+import { type Correction, folderFor, SCRATCH_FOLDERS } from "./corrections.js";
+import { editsTowards, everyLine, isShellFile, type LineEdit } from "./lines.js";
 import { isRelated, likelihood, mentions, type Symptom } from "./rank.js";
+
+import { isHarmlessVariable, shownLine } from "./secrets.js";
 
 const MOST_LINES_OF_A_FILE = 200;
 const RAISED_LIMITS = ["MEMLOCK", "AS", "DATA", "FSIZE", "NPROC", "CPU"];
+const LIMIT = /^(AS|CPU|DATA|FSIZE|LOCKS|MEMLOCK|MSGQUEUE|NOFILE|NPROC|SIGPENDING|STACK) (\d+|unlimited)$/;
 const SETS_SOMETHING = /=|\b(setenv|u?limit|umask|module|source|exec|exit)\b|^\s*\. /;
 
 export interface SuspectWords {
@@ -31,6 +35,8 @@ export interface SuspectWords {
   readonly fix: string;
   /** The file to change, if there is one. */
   readonly path?: string;
+  /** A port that only these nodes have open. */
+  readonly port?: number;
   /** The error names it. */
   readonly isMentioned: boolean;
 }
@@ -44,7 +50,11 @@ export interface Suspect extends SuspectWords {
 /** One node's side of the comparison. */
 export interface Comparison {
   readonly node: string;
+  /** The job user's. */
+  readonly home: string;
   readonly own: Conditions;
+  /** Those of the other nodes, and of the last verify that passed. */
+  readonly others: readonly Conditions[];
   readonly differences: readonly Difference[];
   /** By path: the node's own files, as far as the job user can read them. */
   readonly files: ReadonlyMap<string, string>;
@@ -52,7 +62,7 @@ export interface Comparison {
   readonly references: ReadonlyMap<string, { readonly content: string; readonly mode: FileMode }>;
 }
 
-interface Draft extends Pick<SuspectWords, "cause" | "tried" | "fix" | "path"> {
+interface Draft extends Pick<SuspectWords, "cause" | "tried" | "fix" | "path" | "port"> {
   readonly expected?: string;
   /** What it is ranked by. */
   readonly text: string;
@@ -168,15 +178,27 @@ function draftsOf(difference: Difference, comparison: Comparison): Draft[] {
     case "program":
       return plain(`the program ${name}`, `Make PATH lead to ${expected || `no ${name}`}.`);
     case "cgroup": {
-      const fix = `Set ${name} back to ${expected || "nothing"}. systemctl cat shows the file that sets it.`;
-      return plain(`the cgroup setting ${name}`, fix, { kind }, "the process in another cgroup");
+      // A trial leaves the cgroup as a whole, so it cannot tell its settings apart.
+      const all = comparison.differences.filter((one) => one.kind === kind);
+      if (difference !== all[0]) return [];
+      const each = (words: (one: Difference) => string, joint: string): string => all.map(words).join(joint);
+      return [
+        {
+          cause: `the cgroup setting ${each((one) => `${one.name} is ${one.value || "absent"}`, ", or ")}`,
+          expected: each((one) => one.expected || "none", " and "),
+          text: each((one) => one.name, " "),
+          tried: "the process in another cgroup",
+          fix: `Set ${each((one) => `${one.name} back to ${one.expected || "nothing"}`, ", and ")}. systemctl cat shows the file that sets it.`,
+          correction: { kind },
+        },
+      ];
     }
-    case "mount": {
-      const isScratch = ["/tmp", "/var/tmp", "/dev/shm"].includes(name);
-      const correction = { kind: isScratch ? "fresh-mount" : "open-mount", point: name } as const;
-      const fix = `Mount ${name} like that, and correct its line in /etc/fstab.`;
-      return plain(`the mount ${name}`, fix, isScratch || (value && expected) ? correction : undefined);
-    }
+    case "mount":
+      return plain(
+        `the mount ${name}`,
+        `Mount ${name} as on the nodes that work, and correct its line in /etc/fstab.`,
+        mountCorrection(difference),
+      );
     case "sysctl": {
       const setting = name.startsWith("/proc/sys/")
         ? name.slice("/proc/sys/".length).replaceAll("/", ".")
@@ -193,10 +215,25 @@ function draftsOf(difference: Difference, comparison: Comparison): Draft[] {
     case "filter":
       return plain(`the ${kind} "${name}"`, `${value ? "Remove" : "Add"} that ${kind}.`);
     case "listener":
-      return plain(name, value ? "Stop that service, or move it to another port." : "Start that service.");
+      if (value === ABSENT) return plain(name, "Start that service.");
+      return plain(name, "Stop that service, or move it to another port.").map((draft) => ({
+        ...draft,
+        port: Number(name.split(" ").at(-1)),
+      }));
     case "process":
       return plain(`the process ${name}`, `${value ? "Stop" : "Start"} ${name}.`);
   }
+}
+
+/** A read-only mount stays so: through a writable one, the trial could change the node. */
+function mountCorrection({ name: point, value, expected }: Difference): Correction | undefined {
+  const added = value
+    .split(" ")
+    .slice(1)
+    .filter((option) => !expected.split(" ").includes(option));
+  const flags = added.flatMap((option) => /^no(exec|dev)$/.exec(option)?.[1] ?? []);
+  if (flags.length > 0) return { kind: "mount-flags", point, flags };
+  return SCRATCH_FOLDERS.includes(point) && added.length > 0 ? { kind: "fresh-mount", point } : undefined;
 }
 
 function limitDraft({ name, value, expected }: Pick<Difference, "name" | "value" | "expected">): Draft {
@@ -207,7 +244,8 @@ function limitDraft({ name, value, expected }: Pick<Difference, "name" | "value"
     text: `limit ${item} RLIMIT_${name}`,
     tried: `the limit ${item} at ${expected}`,
     fix: `Raise ${item} in /etc/security/limits.d or the user's start-up files, or Limit${name} in the unit of sshd or slurmd.`,
-    correction: { kind: "limit", name, value: expected },
+    // The job user's shell has reported these words, and root gives them to prlimit.
+    correction: LIMIT.test(`${name} ${expected}`) ? { kind: "limit", name, value: expected } : undefined,
   };
 }
 
@@ -218,7 +256,7 @@ function variableDraft({ name, value, expected }: Difference, { files }: Compari
     return at < 0 ? [] : { path, place: `line ${at + 1} of ${path}` };
   });
   const [origin] = origins;
-  const shown = (text: string): string => (isSecret(name) ? "(hidden)" : text);
+  const shown = (text: string): string => shownLine(`${name}=${text}`).replace(/^.*?=/, "");
   return {
     cause: value
       ? `the variable ${name} is ${shown(value)}${origin ? `, from ${origin.place}` : ""}`
@@ -228,7 +266,11 @@ function variableDraft({ name, value, expected }: Difference, { files }: Compari
     tried: expected ? `${name} set to ${shown(expected)}` : `${name} unset`,
     fix: `${expected ? "Correct" : "Remove"} ${name} in ${origin?.place ?? "the user's start-up files, or a file that they read"}.`,
     path: origin?.path,
-    correction: { kind: "variable", name, value: expected === '""' ? "" : expected || undefined },
+    // Other users can see a value that a trial sets.
+    correction:
+      expected === ABSENT || isHarmlessVariable(name)
+        ? { kind: "variable", name, value: expected === '""' ? "" : expected || undefined }
+        : undefined,
   };
 }
 
@@ -237,11 +279,11 @@ function isText(content: string): boolean {
 }
 
 function placeOf(
-  { own }: Comparison,
+  { own, home }: Comparison,
   path: string,
   isFolder = false,
 ): { path: string; folder: string } | undefined {
-  const folder = folderFor(path, (one) => valueOf(own, "mode", one) !== ABSENT, isFolder);
+  const folder = folderFor(path, home, (one) => valueOf(own, "mode", one) !== ABSENT, isFolder);
   return folder === undefined ? undefined : { path, folder };
 }
 
@@ -249,10 +291,14 @@ function modeDrafts({ name: path, value, expected }: Difference, comparison: Com
   const [seen, mode] = [modeOf(value), modeOf(expected)];
   if (!seen || !mode || seen.type !== mode.type || mode.type === "l") return [];
   const place = placeOf(comparison, path, mode.type === "d");
-  const isSameContent = !comparison.differences.some(({ kind, name }) => kind === "content" && name === path);
+  const checksum = valueOf(comparison.own, "content", path);
+  const isPublicElsewhere = comparison.others.some(
+    (one) => valueOf(one, "content", path) === checksum && isPublic(one, path),
+  );
+  // Root copies a file only from the system's folders, and only one that anyone may read on another node.
   const publicChecksum =
-    isSameContent && isPublic(expected) && !isPublic(value)
-      ? valueOf(comparison.own, "content", path)
+    isPublicElsewhere && /^\/(etc|usr|opt|lib(64)?)\//.test(path) && !isBelow(path, comparison.home)
+      ? checksum
       : undefined;
   const words = ({ bits, owner }: FileMode): string =>
     [seen.bits !== mode.bits && `mode ${bits}`, seen.owner !== mode.owner && `the owner ${owner}`]

@@ -2,6 +2,8 @@
 # Runs `run_tests` and prints its output. If it falls silent, the mark and `look_at_hang` follow while it still hangs.
 declare folder mark silence_seconds
 
+# It will hold the job user's environment.
+(umask 077 && : >"$folder/output")
 run_tests >"$folder/output" 2>&1 &
 tests=$!
 for ((quiet = 0, all = 0; quiet < 2 * silence_seconds && all < 8 * silence_seconds; quiet++, all++)); do

@@ -58,6 +58,8 @@ export interface JobOptions {
   readonly brief?: boolean;
   /** Keeps the test program for later jobs with the same set-up. */
   readonly builds?: Map<string, Build>;
+  /** Called with a job that has fallen silent, while its processes are still there. */
+  readonly onHang?: (workspace: Workspace, nodes: readonly string[]) => Promise<void>;
   readonly hooks?: JobHooks;
 }
 
@@ -68,9 +70,7 @@ export interface JobHooks {
   /** A root script for each host, once its folder is there. */
   prepare(workspace: Workspace, host: JobHost): string;
   /** Wraps the root script that launches the job. */
-  launch(host: JobHost, script: string): string;
-  /** Called when the job has fallen silent, while its processes are still there. */
-  hung(workspace: Workspace): Promise<void>;
+  launch(workspace: Workspace, host: JobHost, script: string): string;
 }
 
 export function buildKey({ stack, setup }: Launch): string {
@@ -94,7 +94,7 @@ export async function runJob(
   const [first] = hosts;
   if (!first) throw new Error("a launch needs a host");
   const session = sessions.of(first.testedNode.name);
-  const { onProgress, brief, builds, hooks, silenceSeconds = SILENCE_SECONDS } = options;
+  const { onProgress, brief, builds, hooks, onHang, silenceSeconds = SILENCE_SECONDS } = options;
 
   const placement =
     launch.hostfile === undefined || launch.srun || brief
@@ -143,9 +143,9 @@ export async function runJob(
 
   const before = await workspace.readCounters(tested.cluster);
   const started = Date.now();
-  const run = await launchJob(first, launch, placement, workspace, { seconds, silence, hooks });
+  const run = await launchJob(first, launch, placement, workspace, { seconds, silence, hooks, onHang });
   const lasted = Math.min(seconds, Math.round((Date.now() - started) / 1000));
-  if (run.status === "deadline") await hooks?.hung(workspace);
+  if (run.status === "deadline") await onHang?.(workspace, names);
   const after = await workspace.readCounters(tested.cluster);
   const counters = Object.fromEntries(
     names.map((name, at) => [name, { before: before[at], after: after[at] }]),
@@ -186,7 +186,8 @@ async function launchJob(
     seconds,
     silence,
     hooks,
-  }: { readonly seconds: number; readonly silence: number; readonly hooks?: JobHooks },
+    onHang,
+  }: Pick<JobOptions, "hooks" | "onHang"> & Record<"seconds" | "silence", number>,
 ): Promise<ToolRun> {
   const { tag, taggedSsh, folder, userFolder } = workspace;
   const { launcher } = stackNamed(launch.stack);
@@ -202,7 +203,7 @@ async function launchJob(
   const job = shellScript("src/verify/mpi/run-job.sh", {
     job_tag: tag,
     job_command: [...wrapper, ...start, ...wrapper, ...program],
-    stays_when_silent: hooks !== undefined,
+    stays_when_silent: onHang !== undefined,
     job_folder: userFolder,
     job_seconds: seconds,
     silence_seconds: silence,
@@ -211,7 +212,7 @@ async function launchJob(
   const run = await workspace.on(
     first,
     "running the MPI test",
-    hooks?.launch(first, script) ?? script,
+    hooks?.launch(workspace, first, script) ?? script,
     seconds,
   );
   const lines = (scriptOutput(run.output) ?? run.output).split("\n");

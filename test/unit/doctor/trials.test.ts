@@ -5,7 +5,9 @@ import { readFiles } from "../../../src/doctor/trials/conditions.js";
 import { fewestThatMend } from "../../../src/doctor/trials/halve.js";
 import { withInvestigation } from "../../../src/doctor/trials/investigation.js";
 import { withoutSecrets } from "../../../src/doctor/trials/last-verified.js";
-import { editsTowards, everyLine, shownLine, withEdits } from "../../../src/doctor/trials/lines.js";
+import { editsTowards, everyLine, withEdits } from "../../../src/doctor/trials/lines.js";
+import { shownLine } from "../../../src/doctor/trials/secrets.js";
+import { tryOut } from "../../../src/doctor/trials/try-out.js";
 import { suspectsOf } from "../../../src/doctor/trials/suspects.js";
 
 const conditions = (values) => ({ values, folders: ["/etc"] });
@@ -69,6 +71,80 @@ test("a line is shown without its secret, and a partition key is none", (t) => {
     "m_key (hidden)",
     "UCX_IB_PKEY=0x1",
   ]);
+});
+
+test("a password in an address and a long token are hidden too", (t) => {
+  t.deepEqual(
+    ["https_proxy=http://u:pw@proxy:3128", "MYSQL_PWD=x", "GH=ghp_0123456789abcdefghijklmnop"].map(shownLine),
+    ["https_proxy=http://(hidden)@proxy:3128", "MYSQL_PWD=(hidden)", "GH=(hidden)"],
+  );
+});
+
+test("a file in a closed folder is private, whatever its own mode", (t) => {
+  const values = {
+    content: { "/etc/app/a": "aa" },
+    mode: { "/etc/app": "d 700 root:root", "/etc/app/a": "f 644 root:root" },
+  };
+  t.deepEqual(withoutSecrets(conditions(values)).values.content, { "/etc/app/a": "?" });
+});
+
+test("a path with .. is not taken from a listing", (t) => {
+  const output = "file\t/home/alice/.ssh/../../../etc/passwd\tf\t644\troot:root\t9\t\nlisted\n";
+  t.deepEqual(readFiles(output, { paths: [], folders: ["/home/alice/.ssh"] }).mode, {});
+});
+
+test("root copies a closed file only if the same one is public elsewhere, and touches none outside the system's folders", (t) => {
+  const correction = (path, theirs) => {
+    const file = (checksum, bits) => ({
+      content: { [path]: checksum },
+      mode: { [path]: `f ${bits} root:root` },
+    });
+    const [own, others] = [
+      { values: file("own", 600), folders: [] },
+      peers(...theirs.map((one) => file(one, 644))),
+    ];
+    const differences = compare(own, { peers: others, earlier: [] });
+    const comparison = {
+      node: "n1",
+      home: "/home/alice",
+      own,
+      others: [...others.values()],
+      differences,
+      files: new Map(),
+      references: new Map(),
+    };
+    return suspectsOf([comparison], { said: "" })[0].corrections.n1;
+  };
+  t.like(correction("/etc/a", ["own", "own"]), { kind: "mode", publicChecksum: "own" });
+  t.like(correction("/etc/a", ["x", "y"]), { kind: "mode", publicChecksum: undefined });
+  t.is(correction("/srv/a", ["own", "own"]), undefined);
+});
+
+const unsetting = (name) => ({ tried: name, corrections: { n1: { kind: "variable", name } } });
+
+test("a failure that comes and goes proves nothing", async (t) => {
+  for (const outcomes of [
+    [true, true],
+    [true, false, false],
+  ])
+    t.is(
+      await tryOut(
+        [[unsetting("A")]],
+        ["n1"],
+        async () => outcomes.shift(),
+        () => {},
+      ),
+      undefined,
+    );
+});
+
+test("where a layer helps by itself, the suspects that need none are still tried", async (t) => {
+  const line = { corrections: { n1: { kind: "hide", path: "/home/a/.bashrc", folder: "/home/a" } } };
+  const trial = async (on) => on("n1").some(({ folder, name }) => folder || name === "A");
+  t.like(await tryOut([[line, unsetting("A")]], ["n1"], trial, () => {}), {
+    suspects: [{ tried: "A" }],
+    isCutShort: false,
+  });
 });
 
 const SCRIPT = `if [ -n "$A" ]; then\n  export B=1\nfi\ncase $- in\n  *i*) ;;\n  *) return;;\nesac\n# note\nif true; then C=1; fi\nD=1\n`;
