@@ -44,6 +44,10 @@ test("the boot waits for each fabric's port and addresses, up to its limit", asy
     (await host.exec(`systemd-analyze verify --man=no ${UNITS}/provision-wait-ib.service 2>&1`)).stdout,
     "",
   );
+  t.regex(
+    (await host.exec(`cat ${UNITS}/provision-wait-ib.service`)).stdout,
+    /^Before=network-online.target/m,
+  );
   t.like(await boot("fast"), { status: 0 });
   t.like(await boot("ib", `cd ${SYSFS}/class/infiniband; mv mlx5_0 ibp3s0`), { status: 0 });
   t.like(await boot("ib", `echo '2: INIT' | tee ${STATE} >/dev/null`), {

@@ -25,11 +25,14 @@ async function bringUp(
     cards,
     managers = { ib: "h3" },
     driver = "",
+    setupOf = {},
     driverOf = () => step("driver", [{ kind: "driver-reload" }], driver),
     ...options
   },
 ) {
-  const hosts = await startHosts(3, { setup: ({ index }) => fakeAdapters(cards, index) });
+  const hosts = await startHosts(3, {
+    setup: ({ name, index }) => `${setupOf[name] ?? ""}\n${fakeAdapters(cards, index)}`,
+  });
   t.teardown(hosts.stop);
   const hcas = Object.keys(managers).map((fabric, index) => ({ fabric, device: `mlx5_${index}` }));
   const { path } = await onHosts(hosts, {
@@ -92,6 +95,30 @@ test.serial("without its only manager, a dead fabric's nodes get their cards and
   const { events, nodes, statuses } = await bringUp(t, { cards: [DEAD], driverOf });
   t.deepEqual([statuses, kinds(events)], ["skipped skipped failed", "driver driver driver"]);
   t.regex(nodes[0].errors[0].message, /fabric ib has no subnet manager until h3 is set up/);
+});
+
+test.serial(
+  "a controller that is to manage a dead fabric asks for its reboot, and the others wait",
+  async (t) => {
+    const { events, nodes, statuses } = await bringUp(t, {
+      cards: [DEAD],
+      setupOf: {
+        h3: "echo ours >/run/boot_id; mount -n --bind /run/boot_id /proc/sys/kernel/random/boot_id",
+      },
+      controllerBootId: "ours",
+      driverOf: ({ name }) => step("driver", [{ kind: name === "h3" ? "reboot" : "driver-reload" }]),
+    });
+    t.deepEqual([statuses, kinds(events)], ["skipped skipped failed", "driver driver driver"]);
+    t.is(nodes[2].errors[0].fix, "Reboot it yourself, then run apply again.");
+    t.regex(nodes[0].errors[0].fix, /the error of h3/);
+  },
+);
+
+test.serial("a new node is tested only against those that have their network", async (t) => {
+  const checks = [];
+  const checkHealth = async (_, __, peers, fabrics) => fabrics.length > 0 && checks.push(peers.length);
+  await bringUp(t, { cards: [DEAD], checkHealth });
+  t.deepEqual(checks, [0, 1, 2]);
 });
 
 test.serial("on a working fabric each node shows traffic before the next is disrupted", async (t) => {

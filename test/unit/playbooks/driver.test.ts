@@ -22,10 +22,19 @@ const doca = (version, more = {}) => ({ stack: "doca-ofed", version, ...more });
 const V58 = "5.8-1.1.2.1";
 
 /** `stack`, `modules`, `kernel` and `signing` are what the probes print. */
-function context({ settings, card = "1017", type = "infiniband", os = UBUNTU, mpi = [], ...printed }) {
+function context({
+  settings,
+  card = "1017",
+  type = "infiniband",
+  os = UBUNTU,
+  mpi = [],
+  opensm,
+  ...printed
+}) {
   return {
-    cluster: { fabrics: [{ name: "f", type }], mpi },
+    cluster: { fabrics: [{ name: "f", type, opensm }], mpi },
     node: {
+      name: "n1",
       hcas: [{ fabric: "f" }],
       unmanaged: [],
       driver: settings && { allowRemoving: [], options: {}, ...settings },
@@ -340,6 +349,48 @@ test("the vendor's UCX comes only for an MPI that is built against it", (t) => {
     "ucx-devel",
     "ucx-ib-mlx5",
   ]);
+});
+
+/** The vendor's packages without which the first change stops. Of several names for one, the last. */
+const required = (given) =>
+  [...tasks(given)[0].steps[0].script.matchAll(/^add_or_fail .* (\S+)$/gm)].map(([, name]) => name);
+
+test("the vendor's Open MPI comes where the distribution's does not fit the driver", (t) => {
+  const comes = (os, settings) => required({ os, settings, mpi: [{ stack: "openmpi" }] }).includes("openmpi");
+  t.true(comes(UBUNTU, doca("2.9.3")));
+  t.true(comes(ROCKY, doca("2.9.3")));
+  t.true(comes(ROCKY, mlnx(V58)));
+  t.false(comes(UBUNTU, mlnx(V58)));
+});
+
+test("the vendor's headers come with the driver when an MPI is built", (t) => {
+  const come = (mpi) => required({ os: ROCKY, settings: mlnx(V58), mpi }).includes("rdma-core-devel");
+  t.true(come([{ stack: "openmpi", prefix: "/sw", origin: { method: "source" } }]));
+  t.false(come([]));
+});
+
+test("a switch brings the modules of the storage in use, and the packages that the inventory names", (t) => {
+  const storage = { active: ["nfs-rdma", "nvme-rdma"] };
+  const extra = (more) =>
+    required({ settings: mlnx(V58, more), storage }).filter((name) => /nfsrdma|nvme|vma/.test(name));
+  t.deepEqual(extra({}), ["mlnx-nfsrdma", "mlnx-nvme"]);
+  t.deepEqual(extra({ allowRemoving: ["nfs-rdma"], packages: ["libvma"] }), ["mlnx-nvme", "libvma"]);
+});
+
+test("only a manager's node gets the vendor's opensm", (t) => {
+  const comes = (manager) =>
+    required({ os: ROCKY, settings: mlnx(V58), opensm: { nodes: [manager] } }).includes("opensm");
+  t.deepEqual(["n1", "n2"].map(comes), [true, false]);
+});
+
+test("dnf holds the vendor's builds of what the distribution has too, until the inbox driver is wanted", (t) => {
+  const packages = ["ofed-scripts", "perftest", "ucx"].map((name) => `package\t${name}\t1-1\n`).join("");
+  const stack = `vendor\tMLNX_OFED_LINUX-${V58}:\n${packages}`;
+  const locks = (settings) =>
+    intents({ os: ROCKY, settings, stack }).filter(({ id }) => id?.includes("versionlock.list"));
+  t.like(locks(mlnx(V58)), [{ bytes: "perftest-1-1.*\nucx-1-1.*\n" }]);
+  t.like(locks(undefined), [{ kind: "keep" }]);
+  t.deepEqual(locks({ stack: "inbox" }), []);
 });
 
 test("RHEL 7 gets yum, and later releases dnf", (t) => {

@@ -147,6 +147,18 @@ test("a build uses the UCX of a vendor's driver, and else the distribution's", (
   );
 });
 
+test("RHEL's UCX gets its mlx5 transports once they are a package of their own", (t) => {
+  const added = (installed) =>
+    outline(
+      plan({ stack: "openmpi" }, { system: ROCKY, mpiPackages: { installed, candidates: {} } }).filter(
+        ({ kind }) => kind === "task",
+      ),
+    );
+  t.deepEqual(added({ ucx: "1.18.1-1" }), ["task: install ucx-ib-mlx5"]);
+  t.deepEqual(added({ ucx: "1.17.0-2" }), []);
+  t.deepEqual(added({ ucx: "1.18.1-1", "ucx-ib-mlx5": "1.18.1-1" }), []);
+});
+
 test("a prefix on a file server has one writer among the nodes of the run", (t) => {
   const mounts = [{ source: "nas:/sw", point: "/opt", type: "nfs4", options: [] }];
   const peerFacts = (name) => ({ mounts: name === "n3" ? [] : mounts });
