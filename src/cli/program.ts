@@ -103,7 +103,7 @@ export function program(): Command {
 
   withHosts(withReports(withNodes(root.command("doctor"))))
     .description("name the root cause of what fails, with the evidence and the fix")
-    .option("--run <command>", "also watch your own job, run as the job user in its home folder")
+    .option("--run <command>", "first watch your own job, run as the job user in its home folder")
     .option("--from <node>", "where --run starts (default: the first node with slots)")
     .option("--timeout <seconds>", "how long --run may take", wholeNumber(1), 30)
     .option("--setup <command>", "what gives the job user MPI, as in 'module load openmpi'")

@@ -17,7 +17,7 @@ import {
 } from "./small-tests.js";
 import type { Survey, SurveyedHost } from "./survey.js";
 import { cleanSuspectsOf, type Comparison, type Suspect, suspectsOf } from "./suspects.js";
-import { correctionsOf, type Trial, tryOut } from "./try-out.js";
+import { canBeTried, correctionsOf, type Trial, tryOut } from "./try-out.js";
 
 /** These can fail on a healthy node, whose MPI does without them. */
 const OPTIONAL: readonly SmallTest[] = ["device", "ucx"];
@@ -53,7 +53,7 @@ export async function investigateOneNode(survey: Survey): Promise<Investigation 
     failure,
     suspects: batches[0],
   };
-  if (!proof) return found;
+  if (!proof) return { ...found, inVain: triedOn([node], batches[0]) };
 
   const { suspects, isCutShort } = proof;
   const proven = { ...found, proof: suspects, works: SMALL_TESTS[test].works, isPartial: isCutShort };
@@ -99,9 +99,14 @@ export async function investigateBetweenNodes(
     ...found,
     node: namesOf(pair).join(" and "),
     proof: proof?.suspects,
+    inVain: triedOn(namesOf(pair), batches[0]),
     works: SMALL_TESTS.alone.works,
     isPartial: proof?.isCutShort,
   };
+}
+
+function triedOn(nodes: readonly string[], suspects: readonly Suspect[]): Suspect[] {
+  return suspects.filter((one) => canBeTried(one, nodes));
 }
 
 function namesOf(hosts: readonly JobHost[]): string[] {

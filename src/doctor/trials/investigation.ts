@@ -25,6 +25,8 @@ export interface Investigation {
   readonly failure?: TestResult;
   /** What sets the nodes apart, the likeliest first. */
   readonly suspects: readonly SuspectWords[];
+  /** Those of them that a trial could put right, if that did not help. */
+  readonly inVain?: readonly SuspectWords[];
   /** With these put right, it worked. */
   readonly proof?: readonly SuspectWords[];
   /** Completes "with …,". */
@@ -59,7 +61,7 @@ export function withInvestigation(
 }
 
 function explain(finding: Finding, investigation: Investigation, drift: readonly Drift[] = []): Finding {
-  const { test, node = "", failure, suspects, proof = [], works, isPartial } = investigation;
+  const { test, node = "", failure, suspects, inVain = [], proof = [], works, isPartial } = investigation;
   const what = test ? SMALL_TESTS[test].fails : "the job";
   const ending = failure?.outcome === "hung" ? "hangs" : "fails";
   const waits = failure?.waits ?? [];
@@ -101,8 +103,15 @@ function explain(finding: Finding, investigation: Investigation, drift: readonly
   }
 
   const nodes = test ? investigation.nodes : finding.nodes;
-  const candidates = proof.length > 0 ? proof : suspects;
-  const evidence = [...seen, ...listed(candidates, "unproven: "), ...finding.evidence];
+  // The node may have refused a correction, so one that the error names is not cleared by a trial that failed.
+  const cleared = inVain.filter(({ isMentioned }) => !isMentioned);
+  const candidates = proof.length > 0 ? proof : suspects.filter((one) => !cleared.includes(one));
+  const evidence = [
+    ...seen,
+    ...listed(candidates, "unproven: "),
+    ...finding.evidence,
+    ...listed(cleared, "tried in vain: "),
+  ];
   const outsider = outsiderIn(investigation);
   if (outsider)
     return {

@@ -20,6 +20,10 @@ export function correctionsOf(suspects: readonly Suspect[]): (node: string) => C
   return (node) => suspects.flatMap(({ corrections }) => corrections[node] ?? []);
 }
 
+export function canBeTried({ corrections }: Suspect, nodes: readonly string[]): boolean {
+  return nodes.some((node) => Object.hasOwn(corrections, node));
+}
+
 /** Goes through the batches until the fewest suspects of one are found with which it works, and without which it fails. */
 export async function tryOut(
   batches: readonly (readonly Suspect[])[],
@@ -44,9 +48,7 @@ export async function tryOut(
   for (const batch of batches) {
     for (;;) {
       const triable = batch.filter(
-        (one) =>
-          nodes.some((node) => Object.hasOwn(one.corrections, node)) &&
-          !layersOf([one]).some((folder) => misleading.has(folder)),
+        (one) => canBeTried(one, nodes) && !layersOf([one]).some((folder) => misleading.has(folder)),
       );
       const suspects = await fewestThatMend(triable.slice(0, MOST_SUSPECTS_TRIED), works);
       if (!suspects) break;
