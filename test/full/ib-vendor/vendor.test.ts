@@ -164,10 +164,7 @@ test.serial("doca-ofed: the dual-rail example, from guests with no driver to the
   const names = ["admin1", "admin2", "cn001"];
   await applyOnce(t, await playedByGuests(kind, inventory, names), names);
   await assertVendorsDriver(t, "lab3");
-  t.regex(
-    await on("lab3", "readlink -f /etc/provision/mpi/*/lib; grep -rh /usr/mpi /etc/provision/mpi"),
-    /\/usr\/mpi\/gcc/,
-  );
+  t.regex(await on("lab3", "cat /etc/provision/mpi/*/bin/mpirun"), /\/usr\/mpi\/gcc/);
 });
 
 test.serial("two guests back to back, with no driver at either end", async (t) => {

@@ -52,7 +52,7 @@ test("usage knows the ports under our ssh, and managers on the same fabric only"
 
 const node = (name, more) => ({ name, unchecked: false, isController: false, ...more });
 
-test("managers go last on a working fabric, and first on a dead one", (t) => {
+test("managers go last on a working fabric", (t) => {
   const nodes = [
     node("master", { managerRank: 0 }),
     node("standby", { managerRank: 1 }),
