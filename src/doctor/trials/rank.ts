@@ -24,7 +24,7 @@ const OF_JOBS =
 
 /** A path, a variable, a file's name or a number, unlike the words of any sentence. */
 const DISTINCTIVE = /[\w+-]*[_/.\d][\w+/.-]*\w|\b[A-Z]{4,}\b/g;
-const MOST_FOR_MENTIONS = 20;
+const MOST_FOR_MENTIONS = 12;
 
 export interface Symptom {
   /** All that the failing programs printed. */

@@ -67,7 +67,7 @@ interface Draft extends Pick<SuspectWords, "cause" | "tried" | "fix" | "path" | 
   /** What it is ranked by. */
   readonly text: string;
   readonly correction?: Correction;
-  /** Its lines are suspects too, and one of them would say more. */
+  /** One of its lines, or the line that selects it, would say more. */
   readonly isWholeFile?: boolean;
 }
 
@@ -338,7 +338,7 @@ function contentDrafts({ name: path, value, expected }: Difference, comparison: 
     .map((edit) => lineDraft(comparison, path, text ?? "", edit));
   if (isComparable && reference) return lines;
 
-  const whole = { text: path, path, isWholeFile: lines.length > 0 };
+  const whole = { text: path, path, isWholeFile: lines.length > 0 || expected === ABSENT };
   if (expected === ABSENT) {
     const words = {
       cause: `${path} exists`,
