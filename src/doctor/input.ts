@@ -18,7 +18,7 @@ import type { NodeExamination } from "./gather/nodes.js";
 import type { ShellView } from "./gather/shell-view.js";
 import type { UserJob } from "./gather/user-job.js";
 import { hasFailed, testJobs, userJob, type Job } from "./jobs.js";
-import type { Investigation } from "./trials/investigation.js";
+import type { Drift, Investigation } from "./trials/investigation.js";
 
 /** What the rules read: verify's results, what the doctor gathered, and what earlier rules have explained. */
 export interface DoctorInput extends CheckResults {
@@ -117,12 +117,4 @@ export function nodesNamedIn(input: DoctorInput, text: string, { nodes, stuck }:
     return names.some((one) => one !== undefined && words.has(one));
   });
   return named.length > 0 ? named : stuck.length > 0 ? stuck : nodes;
-}
-
-/** A change that `apply` would make. */
-export interface Drift {
-  readonly node: string;
-  readonly playbook: string;
-  readonly summary: string;
-  readonly diff?: string;
 }

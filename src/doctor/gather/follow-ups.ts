@@ -8,7 +8,7 @@ import type { Launch } from "../../verify/mpi/plan.js";
 import type { Sessions, TestedCluster } from "../../verify/nodes/tested-cluster.js";
 import { linksBetween } from "../../verify/pairs/links.js";
 import { type LinkEvidence, testLink } from "../../verify/pairs/test-link.js";
-import type { Drift } from "../input.js";
+import type { Drift } from "../trials/investigation.js";
 import { jobResults } from "../jobs.js";
 import { endsOf } from "../links.js";
 import { nextRound } from "../matrix.js";

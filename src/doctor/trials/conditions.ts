@@ -121,7 +121,9 @@ export async function gatherConditions(
   sessions: Sessions,
   more: Places = { paths: [], folders: [] },
 ): Promise<Map<string, Conditions>> {
-  const used = hosts.flatMap(({ shell = "" }) => rowsOf(shell)("uses").flat()).filter(posix.isAbsolute);
+  const used = hosts
+    .flatMap(({ shell = "" }) => rowsOf(shell)("uses").flat())
+    .filter((path) => posix.isAbsolute(path));
   const besideLibraries = used
     .filter((path) => /\/lib(mpi|uc[pst]|ibverbs|fabric|pmix|hwloc)[^/]*$/.test(path))
     .flatMap((path) => PLUG_IN_FOLDERS.map((name) => posix.join(path, "..", name)));

@@ -3,7 +3,6 @@
 import { foldNames } from "../../text/ranges.js";
 import { LAYERS, type Finding } from "../finding.js";
 import { describeWaits, outsiderAmong } from "../gather/hang.js";
-import type { Drift } from "../input.js";
 import { SMALL_TESTS, type SmallTest, type TestResult } from "./small-tests.js";
 import type { SuspectWords } from "./suspects.js";
 
@@ -155,4 +154,12 @@ function isMendedBy(drift: readonly Drift[], { nodes, path }: SuspectWords): boo
 function ownWords(output: string): string[] {
   const lines = [...new Set(output.split("\n").map((line) => line.trim()))].filter((line) => /\w/.test(line));
   return lines.slice(0, MOST_OWN_LINES).map((line) => `| ${line}`);
+}
+
+/** A change that `apply` would make. */
+export interface Drift {
+  readonly node: string;
+  readonly playbook: string;
+  readonly summary: string;
+  readonly diff?: string;
 }

@@ -55,7 +55,7 @@ export async function loadLastVerified(cluster: Cluster): Promise<LastVerified |
     record = JSON.parse(await readFile(path, "utf8"));
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === "ENOENT") return undefined;
-    throw unusable(reasonOf(error as Error));
+    throw unusable(reasonOf(error));
   }
   if (!new Ajv().validate<LastVerified>(SCHEMA, record))
     throw unusable(`expected a record of version ${VERSION}`);

@@ -100,7 +100,10 @@ function placesToAdd(said: string, lastVerified: LastVerified | undefined): Plac
     .flatMap(({ values }) => Object.keys(values.mode ?? {}))
     .filter((path) => !folders.some((folder) => path.startsWith(folder)));
   return {
-    paths: [...[...new Set(named.map(posix.normalize))].slice(0, MOST_PATHS_FROM_ERRORS), ...used],
+    paths: [
+      ...[...new Set(named.map((path) => posix.normalize(path)))].slice(0, MOST_PATHS_FROM_ERRORS),
+      ...used,
+    ],
     folders,
   };
 }
