@@ -2,6 +2,7 @@ import type { Playbook } from "../src/model/playbook.js";
 import { driver } from "./driver.js";
 import { firewall } from "./firewall.js";
 import { firmware } from "./firmware.js";
+import { healthCheck } from "./health-check.js";
 import { hostfiles } from "./hostfiles.js";
 import { hosts } from "./hosts.js";
 import { ipoib } from "./ipoib.js";
@@ -26,6 +27,7 @@ const BUILT_IN = {
   mpi,
   hostfiles,
   modules,
+  "health-check": healthCheck,
 } satisfies Record<string, Playbook | readonly Playbook[]>;
 
 /** As in `--only`, and under `manage` in the inventory. */

@@ -68,6 +68,7 @@ const GROUPS: Readonly<Record<string, Tier>> = {
   "debian-13": { ...SOFT_ROCE, lab: "--distribution=debian-13" },
   "ib-changes": INFINIBAND,
   "ib-boots": INFINIBAND,
+  "ib-acceptance": INFINIBAND,
   "ib-doctor-fabric": INFINIBAND,
   "ib-doctor-jobs": INFINIBAND,
   "ib-vendor": { ...INFINIBAND, packages: [...INFINIBAND.packages, "apt-utils", "gnupg"] },

@@ -41,7 +41,7 @@ export async function clusterOfHosts(
   terminal: Terminal,
   connector: Connector,
 ): Promise<Cluster> {
-  const { cluster } = await discoverHosts({ ranges: [hosts] }, flags, terminal, connector);
+  const { cluster, lostPorts } = await discoverHosts({ ranges: [hosts] }, flags, terminal, connector);
   const { fabrics, mpi, users } = cluster;
   const found = [
     fabrics.map(({ name, type }) => `fabric ${name} (${type})`).join(", ") || "no fabric",
@@ -49,5 +49,5 @@ export async function clusterOfHosts(
     users[0] === undefined ? "no job user (see --job-user)" : `job user ${users[0]}`,
   ];
   terminal.note(`Discovered: ${found.join("; ")}`);
-  return expectAllOnFabric(cluster);
+  return expectAllOnFabric(cluster, lostPorts);
 }

@@ -29,10 +29,14 @@ export interface HostsFlags extends DiscoveryFlags {
 export interface ReportFlags {
   readonly html?: string;
   readonly junit?: string;
+  readonly save?: string;
 }
 
 export interface SweepFlags {
   readonly allPairs?: boolean;
+  /** In seconds. */
+  readonly soak?: number;
+  readonly baseline?: string;
 }
 
 export interface RolloutFlags extends NodeFlags {
@@ -61,6 +65,11 @@ export const ACCEPT_NEW_FLAG = [
 export const ALL_PAIRS_FLAG = [
   "--all-pairs",
   "test every pair, also on a fabric of more than 32 nodes",
+] as const;
+
+export const BASELINE_FLAG = [
+  "--baseline <file>",
+  "compare cables, rates and figures with a file from verify --save",
 ] as const;
 
 export function wholeNumber(least: number): (text: string) => number {

@@ -2,6 +2,7 @@
 import { CommanderError } from "commander";
 import { EXIT } from "../model/errors.js";
 import { fitAddressSpace } from "./address-space.js";
+import { takeInterrupt } from "./interrupt.js";
 import { printJson, reportFailure, watchOutput } from "./output.js";
 import { program } from "./program.js";
 
@@ -13,6 +14,7 @@ watchOutput();
 
 // Ending at once is safe: the nodes end our commands when the connection closes, and the journal has the rest.
 process.on("SIGINT", () => {
+  if (takeInterrupt()) return;
   process.stderr.write("\nInterrupted. No file is half written; run the command again to finish.\n");
   // A command sets its exit status when it prints its own document.
   if (json && process.exitCode === undefined)

@@ -3,6 +3,7 @@ import { packageVersion } from "../text/package-path.js";
 import {
   ACCEPT_NEW_FLAG,
   ALL_PAIRS_FLAG,
+  BASELINE_FLAG,
   examples,
   ONLY_FLAG,
   repeatable,
@@ -91,11 +92,15 @@ export function program(): Command {
   withHosts(withReports(withNodes(root.command("verify"))))
     .description("run the acceptance tests, with real RDMA and MPI traffic")
     .option(...ALL_PAIRS_FLAG)
+    .option("--soak <seconds>", "also load all ports both ways for this long", wholeNumber(1))
+    .option("--save <file>", "write the cabling, rates, versions and figures as a baseline")
+    .option(...BASELINE_FLAG)
     .addHelpText(
       "after",
       examples(
         "verify cluster.yaml",
         "verify --limit n01,n02 --json",
+        "verify --soak 3600 --save accepted.json",
         "verify --hosts 'n[01-16]' --job-user alice --html report.html",
       ),
     )
@@ -108,6 +113,7 @@ export function program(): Command {
     .option("--timeout <seconds>", "how long --run may take", wholeNumber(1), 30)
     .option("--setup <command>", "what gives the job user MPI, as in 'module load openmpi'")
     .option(...ALL_PAIRS_FLAG)
+    .option(...BASELINE_FLAG)
     .addHelpText(
       "after",
       examples(

@@ -4,13 +4,14 @@ import type { Cluster } from "../model/cluster.js";
 import { reasonOf, UsageError } from "../model/errors.js";
 import { formatMatrices } from "../report/matrix.js";
 import type { Results, RunInfo } from "../report/results.js";
+import { groupBy } from "../text/groups.js";
 import { packageVersion } from "../text/package-path.js";
 import type { ReportFlags } from "./flags.js";
 import type { Terminal } from "./terminal.js";
 
 const COLUMNS_IN_A_LOG = 100;
 
-function unwritable(path: string, error: Error): UsageError {
+export function unwritable(path: string, error: Error): UsageError {
   return new UsageError(
     `cannot write the report ${path}: ${reasonOf(error)}`,
     "Name a file in a folder that exists and that you may write to.",
@@ -18,10 +19,17 @@ function unwritable(path: string, error: Error): UsageError {
 }
 
 /** Called first, so that a mistyped path does not cost a whole run. */
-export async function checkReportPaths({ html, junit }: ReportFlags): Promise<void> {
-  if (html !== undefined && junit !== undefined && resolve(html) === resolve(junit))
-    throw new UsageError(`--html and --junit both name ${html}`, "Give each a file of its own.");
-  for (const path of [html, junit].filter((given) => given !== undefined)) {
+export async function checkReportPaths({ html, junit, save }: ReportFlags): Promise<void> {
+  const given = Object.entries({ html, junit, save }).flatMap(([flag, path]) =>
+    path === undefined ? [] : { flag, path },
+  );
+  for (const [first, second] of groupBy(given, ({ path }) => resolve(path)))
+    if (second)
+      throw new UsageError(
+        `--${first.flag} and --${second.flag} both name ${first.path}`,
+        "Give each a file of its own.",
+      );
+  for (const { path } of given) {
     // As in `verify --html cluster.yaml`, where the report's own name was forgotten.
     if (/\.ya?ml$/i.test(path))
       throw new UsageError(`the report would overwrite ${path}`, "Name its file, as in --html report.html.");

@@ -2,6 +2,7 @@ import { portName } from "../facts/rails.js";
 import { groupBy } from "../text/groups.js";
 import type { Remark } from "./draft.js";
 import type { DiscoveredNode } from "./facts.js";
+import { findLostRails, type LostRail } from "./lost-rails.js";
 import { nodesOn, type Network } from "./networks.js";
 import {
   addressOf,
@@ -28,7 +29,11 @@ export function attach(
   nodes: readonly DiscoveredNode[],
   networks: readonly Network[],
   candidates: readonly Candidate[],
-): { readonly attachments: readonly Attachment[]; readonly remarks: readonly Remark[] } {
+): {
+  readonly attachments: readonly Attachment[];
+  readonly remarks: readonly Remark[];
+  readonly unlisted: readonly LostRail[];
+} {
   const attachments: Attachment[] = [];
   const remarks: Remark[] = [];
   const owners = new Map<string, string>();
@@ -63,11 +68,22 @@ export function attach(
       add(attachment);
     }
   }
+  // An inventory cannot list a RoCE port without its address.
+  const unlisted: LostRail[] = [];
+  for (const lost of findLostRails(networks, candidates).filter(({ port }) => !port || !taken.has(port))) {
+    const { node, network, keys, slot, port } = lost;
+    if (!port) remarks.push({ node, text: `has no RDMA port at ${slot}, where its peers have one` });
+    if (network.type !== "infiniband") unlisted.push(lost);
+    else {
+      add({ node, network, keys });
+      if (port) taken.add(port);
+    }
+  }
   for (const one of candidates) {
     const text = remarkOn(one, taken.has(one));
     if (text) remarks.push({ node: one.node.name, text });
   }
-  return { attachments, remarks };
+  return { attachments, remarks, unlisted };
 }
 
 function fromPort(one: Candidate, network: Network): Attachment {

@@ -3,7 +3,7 @@ import { placeManagers } from "../facts/subnet-managers.js";
 import { LINK_RATES } from "../model/cluster.js";
 import { prefixLength } from "../text/ipv4.js";
 import { foldNames } from "../text/ranges.js";
-import { portRate } from "../verify/fabric/rates.js";
+import { portRate } from "../model/rates.js";
 import { contrast, type Keys, type Noted, unanimous } from "./draft.js";
 import { masterOf, type Network } from "./networks.js";
 import type { Candidate } from "./ports.js";

@@ -7,7 +7,7 @@ import { ProvisionError, toFailure, UsageError, type Failure } from "../model/er
 import type { Connector, Session } from "../model/session.js";
 import type { Keys } from "./draft.js";
 import { discoveryScope, discoveryFacts, namesOf, type NameTable, type DiscoveredNode } from "./facts.js";
-import { describeCluster, type Host } from "./inventory.js";
+import { describeCluster, type Description, type Host } from "./inventory.js";
 import { mpiPrefixes } from "./mpi-prefixes.js";
 import { addressOf, sortPorts } from "./ports.js";
 
@@ -22,9 +22,7 @@ interface DiscoverOptions {
   readonly onProgress: (text: string) => void;
 }
 
-export interface Discovery {
-  /** The inventory, as YAML. */
-  readonly text: string;
+export interface Discovery extends Description {
   readonly cluster: Cluster;
   /** By node. */
   readonly failures: Readonly<Record<string, Failure>>;
@@ -67,7 +65,7 @@ export async function discover(options: DiscoverOptions): Promise<Discovery> {
   try {
     onProgress("looking for cards, addresses, managers and MPI");
     const discovered = (await Promise.all(seed.nodes.map(visit))).flat();
-    const text = describeCluster({
+    const { text, lostPorts } = describeCluster({
       name,
       ssh,
       users,
@@ -76,7 +74,7 @@ export async function discover(options: DiscoverOptions): Promise<Discovery> {
       nameTables: await askForNames(discovered),
     });
     const cluster = clusterOf(text, ProvisionError, "what the nodes show does not fit an inventory");
-    return { text, cluster, failures: Object.fromEntries(failures) };
+    return { text, lostPorts, cluster, failures: Object.fromEntries(failures) };
   } finally {
     await Promise.allSettled([...sessions.values()].map((session) => session.close()));
   }
@@ -98,17 +96,23 @@ function clusterOf(text: string, ErrorType: typeof ProvisionError, heading: stri
 
 /**
  * Whoever names hosts for a test expects them to reach each other. A node that shares no fabric with the
- * others is put on the first, where it fails the tests, and does not pass by being left out.
+ * others is put on the first, where it fails the tests, and does not pass by being left out. Nor does a lost port.
  */
-export function expectAllOnFabric(cluster: Cluster): Cluster {
+export function expectAllOnFabric(cluster: Cluster, lostPorts: Description["lostPorts"] = []): Cluster {
   const [main] = cluster.fabrics;
   if (!main) return cluster;
   const fabricsOf = ({ hcas }: ClusterNode): string[] => hcas.map(({ fabric }) => fabric);
   const shared = new Set(cluster.nodes.map(fabricsOf).flatMap((own) => (own.includes(main.name) ? own : [])));
-  const nodes = cluster.nodes.map((node) =>
-    fabricsOf(node).some((fabric) => shared.has(fabric))
-      ? node
-      : { ...node, hcas: [...node.hcas, { fabric: main.name, name: node.name, partitions: [] }] },
-  );
+  const nodes = cluster.nodes.map((node) => {
+    const lacking = fabricsOf(node).some((fabric) => shared.has(fabric))
+      ? lostPorts.flatMap(({ node: owner, ...port }) => (owner === node.name ? port : []))
+      : [{ fabric: main.name }];
+    const hcas = lacking.map((port, at) => ({
+      ...port,
+      name: at === 0 ? node.name : `${node.name}-${at}`,
+      partitions: [],
+    }));
+    return { ...node, hcas: [...node.hcas, ...hcas] };
+  });
   return { ...cluster, nodes };
 }

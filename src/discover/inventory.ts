@@ -7,7 +7,7 @@ import type { DiscoveredNode, NameTable } from "./facts.js";
 import { foldNodes, type NodeDraft } from "./fold.js";
 import { Names } from "./names.js";
 import { findNetworks } from "./networks.js";
-import { sortPorts } from "./ports.js";
+import { type PortKeys, sortPorts } from "./ports.js";
 import { driverOf, mpiOf, systemNotes, usersOf } from "./software.js";
 import { block, comments, listItem, mapEntry, pairs, paragraphs } from "./yaml-lines.js";
 
@@ -31,13 +31,19 @@ interface Observations {
 const MANAGED_BEFORE =
   "provision has set these nodes up before. Apply their own inventory: applying this one removes what it does not list.";
 
-/** The inventory as YAML. */
-export function describeCluster(seen: Observations): string {
+export interface Description {
+  /** The inventory, as YAML. */
+  readonly text: string;
+  /** The RoCE ports that nodes lack among their like. An inventory cannot list them, as they have no address. */
+  readonly lostPorts: readonly (PortKeys & { readonly node: string; readonly fabric: string })[];
+}
+
+export function describeCluster(seen: Observations): Description {
   const { discovered, aliases } = distinctMachines(seen.discovered);
   const hosts = seen.hosts.filter(({ name }) => !aliases.some(({ node }) => node === name));
   const ports = sortPorts(discovered);
   const networks = findNetworks(ports.candidates);
-  const { attachments, remarks } = attach(discovered, networks, ports.candidates);
+  const { attachments, remarks, unlisted } = attach(discovered, networks, ports.candidates);
   const names = new Names(
     hosts.map(({ name }) => name),
     seen.nameTables,
@@ -75,7 +81,7 @@ export function describeCluster(seen: Observations): string {
     ...Object.fromEntries(fabrics.flatMap(([, { unmanaged }]) => Object.entries(unmanaged))),
     ...(mpi.ours && { mpi: installed, modules: "its modules have settings that are not listed here" }),
   }).map(([playbook, reason]) => `${playbook}: false # ${reason}`);
-  return paragraphs([
+  const text = paragraphs([
     [
       ...comments([`What provision discover found on ${foldNames(hosts.map(({ name }) => name))}.`]),
       ...comments(discovered.some(({ facts }) => facts.accounts.managed) ? [MANAGED_BEFORE] : []),
@@ -93,6 +99,11 @@ export function describeCluster(seen: Observations): string {
       ...block("nodes", foldNodes(nodes).flatMap(mapEntry)),
     ],
   ]);
+  const lostPorts = unlisted.flatMap(({ node, network, keys }) => {
+    const [fabric] = fabrics[networks.indexOf(network)] ?? [];
+    return fabric === undefined ? [] : { node, fabric, ...keys };
+  });
+  return { text, lostPorts };
 }
 
 /** A list of hosts may name a machine once for each of its networks. */

@@ -1,7 +1,6 @@
 import { foldNames } from "../text/ranges.js";
 import { listSome } from "../text/words.js";
-import { readLinkInfo } from "../verify/fabric/cables.js";
-import { ran } from "../verify/run-tool.js";
+import { switchesOfPorts } from "../verify/fabric/index.js";
 import type { DoctorInput, ExaminedNode } from "./input.js";
 import type { Shape } from "./matrix.js";
 import { inForce } from "./settings.js";
@@ -33,7 +32,7 @@ export function shapeEvidence(input: DoctorInput, { kind, sides, failures }: Sha
 
 /** The facts on which no two of the sides agree, as lines of evidence. */
 export function differences(input: DoctorInput, sides: readonly (readonly string[])[]): string[] {
-  const switches = switchByPort(input);
+  const switches = switchesOfPorts(input.tested, input.evidence.fabrics);
   const factsOf = (names: readonly string[]): ComparedFacts[] =>
     names.flatMap((name) => input.named(name) ?? []).map((node) => comparedFactsOf(node, switches));
   const groups = sides
@@ -97,10 +96,4 @@ function comparedFactsOf(
       Object.entries(remote?.limits ?? {}).map(([key, value]) => [`ulimit -${key}`, value]),
     ),
   };
-}
-
-/** By port GUID: the switch at the other end of its cable. */
-function switchByPort({ evidence }: DoctorInput): Map<string, string> {
-  const ends = evidence.fabrics.flatMap(({ links }) => (ran(links) ? readLinkInfo(links.run.output) : []));
-  return new Map(ends.flatMap(({ guid, peer }) => (peer ? [[guid, peer.guid] as const] : [])));
 }

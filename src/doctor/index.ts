@@ -51,6 +51,7 @@ export function examineCluster(options: DoctorOptions): Promise<Diagnosis> {
         ...options,
         builds,
         silenceSeconds: SILENCE_SECONDS,
+        isBrief: true,
         findMpi: (tested) => findStack(tested, sessions, options.setup),
         async onHang(workspace, nodes) {
           onProgress("looking at the job that hangs");

@@ -5,7 +5,7 @@ import { judgeMpi } from "../verify/mpi/checks.js";
 import type { MpiEvidence } from "../verify/mpi/job.js";
 import type { MpiObstacle } from "../verify/mpi/plan.js";
 import { rdmaTraffic } from "../verify/mpi/transport.js";
-import type { Counters } from "../verify/nodes/counters.js";
+import type { Counters } from "../facts/counters.js";
 import type { TestedCluster } from "../verify/nodes/tested-cluster.js";
 import { describeEnd } from "../verify/run-tool.js";
 import type { UserJob } from "./gather/user-job.js";

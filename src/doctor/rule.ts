@@ -1,5 +1,5 @@
 import type { PlaybookName } from "../../playbooks/index.js";
-import { capitalized } from "../text/words.js";
+import { capitalized, listSome } from "../text/words.js";
 import type { Check, CheckId } from "../verify/check.js";
 import type { Ability } from "./abilities.js";
 import type { Confidence, Finding, Layer } from "./finding.js";
@@ -132,7 +132,7 @@ export function checkRule({ check, cause, playbooks, when, ...rule }: CheckRule)
     find: (input) =>
       failedOrWarned(input, check)
         .filter((one) => when?.(one, input) ?? true)
-        .map((one) => ({ ...faultOf(one, cause), playbooks })),
+        .map((one) => ({ ...faultOf(one, cause + cablesIn([one])), playbooks })),
   };
 }
 
@@ -142,4 +142,10 @@ export function failedOrWarned({ checks }: DoctorInput, ...ids: readonly CheckId
 
 export function faultOf({ nodes, status, summary, fix = "", dueTo }: Check, cause: string): Fault {
   return { nodes, severity: status === "fail" ? "error" : "warning", cause, evidence: [summary], fix, dueTo };
+}
+
+/** For the end of a cause. */
+export function cablesIn(checks: readonly Check[]): string {
+  const names = [...new Set(checks.flatMap(({ cables = [] }) => cables.map(({ name }) => name)))];
+  return names.length > 0 ? `: ${listSome(names)}` : "";
 }

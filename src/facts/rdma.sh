@@ -4,7 +4,7 @@
 
 local device port table slot empty value
 for device in /sys/class/infiniband/*; do
-  show "$device"/{parent,fw_ver,board_id} "$device"/device/net/*/{dev_port,dev_id,parent}
+  show "$device"/{parent,fw_ver,board_id} "$device"/device/net/*/{dev_port,dev_id,parent,speed}
   show "$device"/device/{numa_node,physfn/vendor,{current,max}_link_{speed,width}}
   while IFS= read -r value; do printf '%s\t%s\n' "$device/device/${value%%=*}" "${value#*=}"; done <"$device/device/uevent"
   for port in "$device"/ports/*; do

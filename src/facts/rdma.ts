@@ -63,19 +63,24 @@ function parsePort(number: number, device: Files): RdmaPort {
   }));
   // The lower half of an InfiniBand port's first GID is its GUID.
   const guid = linkLayer === "InfiniBand" ? files.get("gids/0")?.replaceAll(":", "").slice(16) : undefined;
+  // A bond shows only in the GID table.
+  const netdev =
+    device.get("parent") ?? gids[0]?.netdev ?? netdevOfPort(number, below(device, "device/net/"));
+  // Older kernels give any Ethernet rate above 40 Gb/s as 100, unless the card's driver knows better.
+  const megabits = linkLayer === "Ethernet" ? Number(device.get(`device/net/${netdev}/speed`)) : 0;
+  const isOwnRate = (device.get("device/DRIVER") ?? "").startsWith("mlx");
   return {
     number,
     state: withoutCode("state"),
     physicalState: withoutCode("phys_state"),
     linkLayer,
-    rateGbps: leadingNumber(files.get("rate")),
+    rateGbps: megabits > 0 && !isOwnRate ? megabits / 1000 : leadingNumber(files.get("rate")),
     lanes: leadingNumber(lanes),
     speed,
     lid: Number(files.get("lid")) || 0,
     smLid: Number(files.get("sm_lid")) || 0,
     guid: guid && `0x${guid}`,
-    // A bond shows only in the GID table.
-    netdev: device.get("parent") ?? gids[0]?.netdev ?? netdevOfPort(number, below(device, "device/net/")),
+    netdev,
     gids,
     pkeys: [...below(files, "pkeys/")].map(([index, pkey]) => ({ index: Number(index), pkey: Number(pkey) })),
   };

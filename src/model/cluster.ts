@@ -79,6 +79,9 @@ export interface Hca {
   /** Port GUID, as 0x and 16 lower-case digits. */
   readonly guid?: string;
   readonly netdev?: string;
+  /** Both win over the fabric's. */
+  readonly rate?: LinkRate;
+  readonly expect?: Expectation;
   /** Its fabric carries no MPI, as a storage network does not. */
   readonly withoutMpi?: true;
   readonly partitions: readonly PartitionAddress[];
@@ -160,8 +163,9 @@ export interface Fabric {
   readonly type: "infiniband" | "roce" | "soft-roce";
   /** IPv4 in CIDR form. */
   readonly subnet?: string;
-  /** An InfiniBand generation, or Gb/s. */
-  readonly rate?: (typeof LINK_RATES)[number] | number;
+  readonly rate?: LinkRate;
+  /** The least that a link between switches may have. */
+  readonly switchRate?: LinkRate;
   /** Of the network interface. Absent keeps what is there. */
   readonly mtu?: number;
   /** IPoIB mode. Absent keeps what is there. */
@@ -176,7 +180,19 @@ export interface Fabric {
   /** For the cards of its HCAs. They win over those of a node's `firmware`. */
   readonly firmwareSettings?: CardSettings;
   /** Overrides the thresholds that follow from link rate and PCIe. */
-  readonly expect?: { readonly bandwidthGbps?: number; readonly latencyUs?: number };
+  readonly expect?: Expectation & { readonly bisectionGbps?: number };
+}
+
+/** An InfiniBand generation, or Gb/s. */
+export type LinkRate = (typeof LINK_RATES)[number] | number;
+
+export interface Expectation {
+  readonly bandwidthGbps?: number;
+  readonly latencyUs?: number;
+}
+
+export function expectationOf({ hca, fabric }: { readonly hca: Hca; readonly fabric: Fabric }): Expectation {
+  return { ...fabric.expect, ...hca.expect };
 }
 
 export function linkLayerOf({ type }: Fabric): "InfiniBand" | "Ethernet" {

@@ -10,6 +10,11 @@ import { counted } from "../text/words.js";
 import { type Check, isAcceptable } from "../verify/check.js";
 import { verifyFacts, type VerifyFacts } from "../verify/nodes/facts.js";
 import type { NodeEvidence } from "../verify/nodes/tested-cluster.js";
+import { topologiesOf } from "../verify/fabric/index.js";
+import { cableKey } from "../verify/fabric/topology.js";
+import { testedCluster } from "../verify/nodes/tested-cluster.js";
+import { fabricPictureOf, marksOf } from "./html-fabric.js";
+import { toDoOf } from "./to-do.js";
 import { heatMapOf } from "./html-heat-map.js";
 import { matricesOf } from "./matrix.js";
 import type { Results, RunInfo } from "./results.js";
@@ -24,7 +29,10 @@ const STATUSES = {
 /** One page that needs no other file and runs no script. */
 export function htmlReport(results: Results, runInfo: RunInfo): string {
   const { ok, checks, evidence, findings = [] } = results;
+  const toDo = toDoOf(results);
   const view = {
+    fabrics: picturesOf(results, toDo.nodes),
+    toDo: toDo.cables.length + toDo.nodes.length > 0 && { cables: toDo.cables, nodes: foldNames(toDo.nodes) },
     ...runInfo,
     at: `${runInfo.at.toISOString().slice(0, 16).replace("T", " ")} UTC`,
     ok,
@@ -45,12 +53,33 @@ export function htmlReport(results: Results, runInfo: RunInfo): string {
   const read = (name: string): string => readFileSync(packagePath("templates", "report", name), "utf8");
   // Unlike the templates of files for nodes, these escape every value.
   const handlebars = Handlebars.create();
-  for (const name of ["check", "heat-map"]) handlebars.registerPartial(name, read(`${name}.hbs`));
+  for (const name of ["check", "heat-map", "fabric"]) handlebars.registerPartial(name, read(`${name}.hbs`));
   handlebars.registerPartial("style", read("style.css"));
   const plain = (_: string, value: unknown): unknown =>
     typeof value === "string" ? printable(value) : value;
   return handlebars.compile(read("page.hbs"), { preventIndent: true })(
     JSON.parse(JSON.stringify(view, plain)),
+  );
+}
+
+function picturesOf({ cluster, evidence, checks, baseline }: Results, drained: readonly string[]): object[] {
+  if (!cluster) return [];
+  const marks = marksOf(checks, drained);
+  const lostKeys = new Set(
+    checks.flatMap(({ fault, cables = [] }) =>
+      fault === "lost-cable" ? cables.map(({ ends }) => ends.join(" ")) : [],
+    ),
+  );
+  return [...topologiesOf(testedCluster(cluster, evidence.nodes), evidence.fabrics)].flatMap(
+    ([name, topology]) => {
+      const earlier = baseline?.fabrics.find((fabric) => fabric.name === name)?.cables ?? [];
+      const lost = earlier.flatMap(({ ends: [one, other] }) =>
+        one && other && lostKeys.has(cableKey([one, other]))
+          ? { ends: [one, other] as const, state: "Down" }
+          : [],
+      );
+      return topology.switches.size > 0 ? fabricPictureOf(name, topology, lost, marks) : [];
+    },
   );
 }
 

@@ -1,5 +1,7 @@
 import type { Finding } from "../doctor/finding.js";
 import type { UserJobProgress } from "../doctor/jobs.js";
+import type { Cluster } from "../model/cluster.js";
+import type { Baseline } from "../verify/baseline/file.js";
 import { printable } from "../text/printable.js";
 import { foldNames } from "../text/ranges.js";
 import type { Check } from "../verify/check.js";
@@ -26,6 +28,9 @@ export interface Results {
   readonly evidence: Evidence;
   /** Root cause first. */
   readonly findings?: readonly Finding[];
+  /** Without it, the page has no picture of the fabrics. */
+  readonly cluster?: Cluster;
+  readonly baseline?: Baseline;
   /** The user's own, which the doctor watched. */
   readonly job?: UserJobProgress;
 }

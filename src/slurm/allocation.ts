@@ -11,6 +11,8 @@ import {
   type TestedCluster,
   type TestedNode,
 } from "../verify/nodes/tested-cluster.js";
+import { membersOn } from "../verify/pairs/links.js";
+import { planRounds } from "../verify/pairs/schedule.js";
 import { attempt, describeEnd, type ToolRun } from "../verify/run-tool.js";
 import { judgeRankLimit, readRankLimits, type FirstTask } from "./first-tasks.js";
 import {
@@ -26,7 +28,14 @@ import {
 
 const ID = "slurm.allocation";
 const SINFO_SECONDS = 60;
-const MINUTES = { base: 10, forEachStack: 5, forEachRoundOfAll: 1 / 6 };
+/** A link takes about 3 s, and a soak pauses between its rounds. In the `last` minutes no new traffic starts. */
+const MINUTES = {
+  base: 12,
+  forEachStack: 5,
+  forEachLinkInTurn: 1 / 6,
+  forEachSecondOfSoak: 1.5 / 60,
+  last: 2,
+};
 
 const ANSWER_SECONDS = 60;
 
@@ -36,6 +45,29 @@ export interface Allocation {
   readonly srun?: readonly string[];
   readonly job?: string;
   readonly tasks: readonly FirstTask[];
+  /** From then on no new traffic may start, in milliseconds since 1970. */
+  readonly endsAt?: number;
+}
+
+export interface AllocationOptions {
+  readonly onProgress: (text: string) => void;
+  readonly allPairs?: boolean;
+  readonly soak?: { readonly seconds: number };
+}
+
+/** As long as the tests may take: the rails of a pair are tested one after another, in every round. */
+export function minutesFor(
+  { cluster, reachable }: TestedCluster,
+  { allPairs = false, soak }: Omit<AllocationOptions, "onProgress">,
+): number {
+  const rounds = planRounds(
+    cluster.fabrics.map((fabric) => membersOn(fabric, reachable)),
+    allPairs,
+  ).length;
+  const rails = reachable.reduce((most, { ports }) => Math.max(most, ports.length), 1);
+  const ofTraffic =
+    MINUTES.forEachLinkInTurn * rounds * rails + MINUTES.forEachSecondOfSoak * (soak?.seconds ?? 0);
+  return Math.ceil(MINUTES.base + MINUTES.forEachStack * cluster.mpi.length + ofTraffic);
 }
 
 export interface SlurmAccess {
@@ -50,7 +82,7 @@ export async function enterThroughSlurm(
   tested: TestedCluster,
   settings: SlurmSettings,
   sessions: Sessions,
-  { onProgress, allPairs }: { readonly onProgress: (text: string) => void; readonly allPairs?: boolean },
+  { onProgress, ...options }: AllocationOptions,
 ): Promise<SlurmAccess> {
   const { cluster, reachable } = tested;
   const [user = "root"] = cluster.users;
@@ -85,11 +117,7 @@ export async function enterThroughSlurm(
   if (wanted.size === 0) return without(busy, checks);
 
   onProgress(`waiting for Slurm to allocate ${counted(wanted.size, "node")}`);
-  const minutes = Math.ceil(
-    MINUTES.base +
-      MINUTES.forEachStack * cluster.mpi.length +
-      (allPairs ? MINUTES.forEachRoundOfAll * wanted.size : 0),
-  );
+  const minutes = minutesFor(tested, options);
   const grant = await allocate(session, { settings, user, names: [...wanted.values()], minutes });
   sessions.beforeClosing(() => grant.release());
   if (grant.job === undefined) {
@@ -101,6 +129,7 @@ export async function enterThroughSlurm(
     );
   }
 
+  const endsAt = Date.now() + (minutes - MINUTES.last) * 60_000;
   const names = new Map([...wanted].map(([{ node }, name]) => [node.name, name]));
   const srun = [slurmProgram(settings, "srun"), `--jobid=${grant.job}`];
   const account = accountOf(submitter, user);
@@ -113,7 +142,7 @@ export async function enterThroughSlurm(
   };
   return {
     ...without(busy, [granted, ...checks, ...tasks.flatMap((task) => judgeRankLimit(task, user))]),
-    allocation: { srun, job: grant.job, tasks },
+    allocation: { srun, job: grant.job, tasks, endsAt },
   };
 }
 

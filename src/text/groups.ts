@@ -14,3 +14,8 @@ export function groupBy<Item>(items: readonly Item[], keyOf: (item: Item) => unk
 export function commonest<Item>(items: readonly Item[]): Item | undefined {
   return groupBy(items, (item) => item).sort((a, b) => b.length - a.length)[0]?.[0];
 }
+
+/** The upper of two in the middle. 0 of none. */
+export function medianOf(values: readonly number[]): number {
+  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? 0;
+}

@@ -5,6 +5,7 @@ const TRAFFIC_CHECKS: readonly CheckId[] = [
   "rdma.cm",
   "rdma.bandwidth",
   "rdma.latency",
+  "rdma.soak",
   "mpi.dapl",
   "mpi.job",
   "mpi.transport",
@@ -12,12 +13,15 @@ const TRAFFIC_CHECKS: readonly CheckId[] = [
 
 export type CheckId =
   | `node.${"reachable" | "versions"}`
-  | `rdma.${"port" | "rate" | "pcie" | "cm" | "bandwidth" | "latency" | "coverage" | "errors"}`
-  | `ib.${"partitions" | "manager" | "links" | "ibdiagnet" | "errors"}`
+  | `rdma.${"port" | "rate" | "pcie" | "cm" | "bandwidth" | "latency" | "coverage" | "errors" | "bond"}`
+  | `rdma.${"bisection" | "all-rails" | "many-to-one" | "partition" | "soak"}`
+  | `baseline.${"cables" | "ports"}`
+  | "gpu.direct"
+  | `ib.${"partitions" | "manager" | "links" | "uplinks" | "ibdiagnet" | "errors"}`
   | `ip.${"address" | "mode" | "mtu" | "names" | "path" | "child" | "child-path"}`
   | `user.${"ssh" | "memlock"}`
   | `slurm.${"allocation" | "launch"}`
-  | `mpi.${"dapl" | "job" | "transport" | "rails" | "cleanup"}`;
+  | `mpi.${"dapl" | "job" | "transport" | "speed" | "rails" | "cleanup"}`;
 
 export type SkipReason = "tool-missing";
 
@@ -31,11 +35,24 @@ export type CheckFault =
   | "slow-traffic"
   | "damaged-on-host-cable"
   | "damaged-between-switches"
+  | "damaged-on-the-way"
   | "lost-packets"
+  | "history-of-errors"
+  | "lost-cable"
+  | "slower-cable"
+  | "moved-cable"
+  | "slower-port"
   | "wrong-membership"
   | "limited-member"
   | "wrong-default-key"
   | "limited-default-key";
+
+export interface CableName {
+  /** Both ends, by description and port. */
+  readonly name: string;
+  /** Each as "GUID:port". */
+  readonly ends: readonly string[];
+}
 
 export interface Check {
   readonly id: CheckId;
@@ -47,6 +64,10 @@ export interface Check {
   /** The tool's own words. */
   readonly output?: string;
   readonly fault?: CheckFault;
+  /** The cables at fault. */
+  readonly cables?: readonly CableName[];
+  /** The GUID of the switch at fault. */
+  readonly switch?: string;
   /** The node whose being off or unplugged explains it. */
   readonly dueTo?: string;
   /** Why it was skipped, for the doctor. Unlike the other fields, it is not part of the JSON. */
@@ -89,6 +110,7 @@ export function foldChecks(checks: readonly Check[]): Check[] {
   const folded = alike.map((same) => ({
     ...same[0],
     nodes: [...new Set(same.flatMap(({ nodes }) => nodes))],
+    ...(same[0].cables && { cables: same.flatMap(({ cables = [] }) => cables) }),
   }));
   return groupBy(folded, ({ id }) => id).flat();
 }

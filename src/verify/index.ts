@@ -2,6 +2,9 @@ import type { Cluster, ClusterNode, MpiSettings } from "../model/cluster.js";
 import type { Connector } from "../model/session.js";
 import { type Allocation, enterThroughSlurm, type SlurmAccess } from "../slurm/allocation.js";
 import { gatherLogins, judgeLogins } from "./access/ssh.js";
+import { judgeBaseline } from "./baseline/compare.js";
+import type { Baseline } from "./baseline/file.js";
+import { measurementsOf } from "./baseline/measurements.js";
 import { type Check, isAcceptable } from "./check.js";
 import { judgeErrors, readErrorsAfter } from "./fabric/errors.js";
 import {
@@ -10,13 +13,19 @@ import {
   judgeSwitches,
   queryFabrics,
   readSwitchesAfter,
+  switchesOfPorts,
+  topologiesOf,
 } from "./fabric/index.js";
+import { judgeLoad } from "./load/checks.js";
+import { type LoadEvidence, loadFabrics } from "./load/gather.js";
+import { judgeSoak, soak, type SoakEvidence, type SoakRequest } from "./load/soak.js";
+import { soundFabrics } from "./load/streams.js";
 import { judgeMpi, judgeWithoutMpi, runStacks } from "./mpi/checks.js";
 import { type DaplEvidence, gatherDapl, judgeDapl } from "./mpi/dapl.js";
 import type { JobOptions, MpiEvidence } from "./mpi/job.js";
 import type { EarlierEvidence } from "./mpi/plan.js";
 import { judgeNodes } from "./nodes/checks.js";
-import type { Counters } from "./nodes/counters.js";
+import type { Counters } from "../facts/counters.js";
 import { readNodes } from "./nodes/read.js";
 import {
   type NodeEvidence,
@@ -36,6 +45,8 @@ export interface VerifyOptions {
   readonly connector: Connector;
   /** Every pair, also on a fabric that is large enough to get a sample. */
   readonly allPairs?: boolean;
+  readonly soak?: SoakRequest;
+  readonly baseline?: Baseline;
   /** Commands that give the job user MPI, in place of our module. */
   readonly setup?: readonly string[];
   readonly onProgress: (text: string) => void;
@@ -49,6 +60,8 @@ export interface VerifyOptions {
 interface CheckOptions extends VerifyOptions, Pick<JobOptions, "silenceSeconds" | "builds" | "onHang"> {
   /** Finds an MPI to test where the inventory names none. */
   readonly findMpi?: (tested: TestedCluster) => Promise<MpiSettings["stack"] | undefined>;
+  /** Loads the whole fabric only if nothing has failed before. */
+  readonly isBrief?: boolean;
   /** Called once, as soon as a job could be started. If it gives true, no traffic of ours follows. */
   readonly isEnough?: (tested: TestedCluster, allocation?: Allocation) => Promise<boolean>;
 }
@@ -61,6 +74,8 @@ export interface Evidence extends EarlierEvidence {
   readonly mpi: readonly MpiEvidence[];
   /** Absent where no stack has uDAPL set up. */
   readonly dapl?: readonly DaplEvidence[];
+  readonly load?: LoadEvidence;
+  readonly soak?: SoakEvidence;
   /** The error counters after all traffic, by node. Only nodes with a card that still answered. */
   readonly errorsAfter: Readonly<Record<string, Counters>>;
 }
@@ -104,14 +119,15 @@ export async function checkCluster(options: CheckOptions, sessions: Sessions): P
   if (!cluster.slurm && (await options.isEnough?.(allNodes))) return { cluster, checks, evidence: soFar };
 
   const fabricsBefore = await queryFabrics(allNodes, sessions, onProgress);
-  report(judgeFabrics(allNodes, fabricsBefore));
+  const inBaseline = options.baseline?.fabrics.flatMap(({ name, cables }) => (cables ? name : []));
+  report(judgeFabrics(allNodes, fabricsBefore, inBaseline));
 
   const { tested, logins, allocation, checks: accessChecks } = await gainAccess(allNodes, sessions, options);
   report(accessChecks);
   if (cluster.slurm && (await options.isEnough?.(tested, allocation)))
     return { cluster, checks, evidence: { ...soFar, fabrics: fabricsBefore, allocation } };
 
-  const links = await sweepPairs(tested, sessions, onProgress, options);
+  const links = await sweepPairs(tested, sessions, onProgress, { ...options, endsAt: allocation?.endsAt });
   report(judgeLinks(tested, links));
 
   const childPaths = await pingChildren(tested, sessions);
@@ -130,13 +146,37 @@ export async function checkCluster(options: CheckOptions, sessions: Sessions): P
     }
   }
 
+  const mayLoad =
+    !(options.isBrief && checks.some(({ status }) => status === "fail")) &&
+    Date.now() < (allocation?.endsAt ?? Infinity);
+  const sound = mayLoad ? soundFabrics(tested, links, switchesOfPorts(allNodes, fabricsBefore)) : [];
+  const load = await loadFabrics(tested, sound, sessions, onProgress);
+  report(judgeLoad(tested, links, load));
+
+  const soaked = options.soak && (await soak(sound, options.soak, sessions, onProgress, allocation?.endsAt));
+  report(judgeSoak(tested, soaked));
+
   const errorsAfter = await readErrorsAfter(tested, sessions);
-  report(judgeErrors(tested, errorsAfter));
+  report(judgeErrors(tested, errorsAfter, topologiesOf(tested, fabricsBefore).values()));
 
   const fabrics = await readSwitchesAfter(tested, sessions, fabricsBefore);
   report(judgeSwitches(tested, fabrics));
 
-  const evidence = { nodes, fabrics, logins, allocation, links, childPaths, dapl, mpi, errorsAfter };
+  const evidence = {
+    nodes,
+    fabrics,
+    logins,
+    allocation,
+    links,
+    childPaths,
+    dapl,
+    mpi,
+    load,
+    soak: soaked,
+    errorsAfter,
+  };
+  if (options.baseline)
+    report(judgeBaseline(tested, options.baseline, measurementsOf(tested, evidence), checks));
   return { cluster, checks, evidence };
 }
 
@@ -144,7 +184,7 @@ export async function checkCluster(options: CheckOptions, sessions: Sessions): P
 export async function gainAccess(
   tested: TestedCluster,
   sessions: Sessions,
-  options: Pick<VerifyOptions, "onProgress" | "allPairs">,
+  options: Pick<VerifyOptions, "onProgress" | "allPairs" | "soak">,
 ): Promise<Omit<SlurmAccess, "allocation"> & Omit<EarlierEvidence, "links">> {
   const { slurm } = tested.cluster;
   if (slurm) return { ...(await enterThroughSlurm(tested, slurm, sessions, options)), logins: [] };

@@ -2,7 +2,7 @@
  * The MPI job of `provision verify`.  Usage: mpi-check RANKS SECONDS
  *
  * Each rank exchanges messages of 1 byte to 5 MiB with ranks on other hosts and on its own, and checks every byte.
- * Then all ranks check a collective, and two of them measure latency and bandwidth.
+ * Then all ranks check a collective, and each host measures latency and bandwidth to the next.
  * Lines that start with "provision-mpi" say how far each rank got.
  */
 #define _POSIX_C_SOURCE 200809L
@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 enum { HOST_BYTES = 128, BUFFER_BYTES = 6 << 20, BULK_BYTES = 4 << 20, SUMS = 1024 };
-enum { TAG_CHECKED, TAG_MORE, TAG_LAST, TAG_RELEASE };
+enum { TAG_CHECKED, TAG_MORE, TAG_LAST, TAG_READY, TAG_RELEASE };
 
 static int rank = -1, ranks;
 static char host[HOST_BYTES];
@@ -141,7 +141,7 @@ static void check_collective(void) {
   }
 }
 
-/* Rank 0's side: the fastest of at most `most` round trips, in seconds. It stops early on a slow network. */
+/* The sender's side: the fastest of at most `most` round trips, in seconds. It stops early on a slow network. */
 static double time_round_trips(int peer, int bytes, int most) {
   const double start = MPI_Wtime();
   double best = 1e9;
@@ -153,34 +153,59 @@ static double time_round_trips(int peer, int bytes, int most) {
     MPI_Recv(incoming, 0, MPI_BYTE, peer, TAG_MORE, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     const double took = MPI_Wtime() - before;
     if (took < best) best = took;
-    if (!is_local(peer)) sent += bytes;
+    sent += bytes;
   }
   return best;
 }
 
-static void answer_round_trips(int bytes) {
+static void answer_round_trips(int peer, int bytes) {
   MPI_Status status;
-  fill(expected, bytes, 0);
+  fill(expected, bytes, peer);
   do {
-    MPI_Recv(incoming, bytes, MPI_BYTE, 0, MPI_ANY_TAG, MPI_COMM_WORLD, &status);
-    MPI_Send(outgoing, 0, MPI_BYTE, 0, TAG_MORE, MPI_COMM_WORLD);
-    if (!is_local(0)) received += bytes;
+    MPI_Recv(incoming, bytes, MPI_BYTE, peer, MPI_ANY_TAG, MPI_COMM_WORLD, &status);
+    MPI_Send(outgoing, 0, MPI_BYTE, peer, TAG_MORE, MPI_COMM_WORLD);
+    received += bytes;
   } while (status.MPI_TAG != TAG_LAST);
-  check_incoming(bytes, 0);
+  check_incoming(bytes, peer);
 }
 
-/* Between rank 0 and the first rank on another host. */
+/* The peer may still be busy with its other neighbour, and that wait must neither spin nor be timed. */
+static void meet(int peer) {
+  MPI_Request sending, receiving;
+  MPI_Irecv(incoming, 0, MPI_BYTE, peer, TAG_READY, MPI_COMM_WORLD, &receiving);
+  MPI_Isend(outgoing, 0, MPI_BYTE, peer, TAG_READY, MPI_COMM_WORLD, &sending);
+  await(&receiving, MPI_STATUS_IGNORE);
+  await(&sending, MPI_STATUS_IGNORE);
+}
+
+static void measure_to(int peer) {
+  meet(peer);
+  const double small = time_round_trips(peer, 1, 100), bulk = time_round_trips(peer, BULK_BYTES, 20);
+  mark("speed", "microseconds=%.3f gbps=%.4f peer=%s", small / 2 * 1e6, BULK_BYTES * 8 / bulk / 1e9, hosts[peer]);
+}
+
+static void answer(int peer) {
+  meet(peer);
+  answer_round_trips(peer, 1);
+  answer_round_trips(peer, BULK_BYTES);
+}
+
+/* The hosts' first ranks form a ring. Every second one sends first, so that no port is in two measurements at once. */
 static void measure(void) {
-  int peer = 1;
-  while (peer < ranks && strcmp(hosts[peer], hosts[0]) == 0) peer++;
-  if (peer == ranks) return;
-  if (rank == 0) {
-    const double small = time_round_trips(peer, 1, 100), bulk = time_round_trips(peer, BULK_BYTES, 20);
-    mark("speed", "microseconds=%.3f gbps=%.4f peer=%s", small / 2 * 1e6, BULK_BYTES * 8 / bulk / 1e9, hosts[peer]);
-  } else if (rank == peer) {
-    answer_round_trips(1);
-    answer_round_trips(BULK_BYTES);
+  int *firsts = allocate(ranks * sizeof *firsts), count = 0, place = -1;
+  for (int one = 0; one < ranks; one++) {
+    int known = 0;
+    while (known < count && strcmp(hosts[firsts[known]], hosts[one]) != 0) known++;
+    if (known < count) continue;
+    if (one == rank) place = count;
+    firsts[count++] = one;
   }
+  if (place >= 0 && count > 1) {
+    const int next = firsts[(place + 1) % count], previous = firsts[(place + count - 1) % count];
+    if (place % 2 == 0 && place + 1 < count) measure_to(next), answer(previous);
+    else answer(previous), measure_to(next);
+  }
+  free(firsts);
 }
 
 /* Idle ranks would spin in MPI_Finalize during the measurement, so they wait for word from rank 0, down a tree. */

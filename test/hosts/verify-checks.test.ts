@@ -125,7 +125,7 @@ test.serial("a fast path gets a longer run, and is slow and not dead when that d
   for (const index of [0, 1])
     await withFault(t, index, "echo 3000 >/run/rdma-mebibytes", "rm -f /run/rdma-mebibytes /run/rdma-stalls");
   const [fast] = (await verify(pair)).evidence.links;
-  t.regex(fast.bandwidth.client.command, / -s 1048576 -n 1500 /);
+  t.regex(fast.bandwidth.client.command, / -s 65536 -q 4 -n 6000 /);
   t.regex(fast.latency.client.command, / -n 629 /);
 
   for (const node of hosts.nodes.slice(0, 2)) await node.exec("touch /run/rdma-stalls");

@@ -43,6 +43,45 @@ export function topology(names, { link = "4xQDR", links = {}, backToBack = false
   ].join("\n");
 }
 
+/**
+ * Two levels of switches, "leaf1"… and "spine1"…, with `hosts` nodes "h1"… on each leaf and a cable from every leaf to
+ * every spine. `links` has the kinds that differ, by host or as "leaf1 spine2"; null leaves a cable out.
+ */
+export function fatTree({ leaves, spines, hosts, link = "4xFDR", links = {} }) {
+  const upTo = (count) => Array.from({ length: count }, (_, at) => at + 1);
+  const port = (number, peer, peerPort, key) =>
+    links[key] === null ? [] : `[${number}] "${peer}"[${peerPort}] # "${peer}" lid 0 ${links[key] ?? link}`;
+  const box = (name, guid, size, ports) =>
+    [`switchguid=${hex(0x0002c90200400000n + BigInt(guid))}\nSwitch ${size} "${name}"`, ...ports.flat()].join(
+      "\n",
+    );
+  const hostName = (leaf, at) => `h${(leaf - 1) * hosts + at}`;
+  return [
+    ...upTo(leaves).map((leaf) =>
+      box(`leaf${leaf}`, leaf, hosts + spines, [
+        ...upTo(hosts).map((at) => port(at, hostName(leaf, at), 1, hostName(leaf, at))),
+        ...upTo(spines).map((spine) =>
+          port(hosts + spine, `spine${spine}`, leaf, `leaf${leaf} spine${spine}`),
+        ),
+      ]),
+    ),
+    ...upTo(spines).map((spine) =>
+      box(
+        `spine${spine}`,
+        leaves + spine,
+        leaves,
+        upTo(leaves).map((leaf) => port(leaf, `leaf${leaf}`, hosts + spine, `leaf${leaf} spine${spine}`)),
+      ),
+    ),
+    ...upTo(leaves * hosts).map((number) => {
+      const [leaf, at] = [Math.ceil(number / hosts), ((number - 1) % hosts) + 1];
+      return `caguid=${hex(nodeGuid(number - 1))}\nCa 1 "h${number}"\n[1] "leaf${leaf}"[${at}] # lid 0 lmc 0 "leaf${leaf}" lid 0 ${links[`h${number}`] ?? link}`;
+    }),
+  ]
+    .join("\n\n")
+    .concat("\n");
+}
+
 /** What a program needs in its environment to run on that node's port, with the simulator at `server`. */
 export function simEnvironment(name, server) {
   return [
@@ -77,6 +116,7 @@ export async function until(what, look, seconds = 60) {
  * A simulated InfiniBand fabric with no manager yet. It carries management traffic only, for 10 programs at a time.
  *
  * - `link`, `links`: see `topology`, as in `links: { h2: "1xQDR" }`.
+ * - `text`: a whole topology file, in place of the one switch.
  * - `firstNode`: the place from which GUIDs are counted, to keep those of two fabrics apart.
  * - `hosts`: throw-away hosts of these names. The simulator runs in the first one's network, and the tools on each
  *   host's PATH see the fabric from that host's port. Give the hosts a `SIM_DEVICE` with `guid(name)` in sysfs.
@@ -84,10 +124,10 @@ export async function until(what, look, seconds = 60) {
  * `run(name, command)` gives `{ status, stdout, stderr }` of a tool on that node's port, `startManager(name, args)`
  * starts an opensm there, and `command(line)` talks to the simulator, as in `Unlink "h2"` or `PerformanceSet …`.
  */
-export async function startFabric(names, { hosts, ...shape } = {}) {
+export async function startFabric(names, { hosts, text, ...shape } = {}) {
   const directory = await mkdtemp(join(tmpdir(), "provision-ibsim-"));
   const file = join(directory, "topology");
-  await writeFile(file, topology(names, shape));
+  await writeFile(file, text ?? topology(names, shape));
   const env = { PATH, IBSIM_SOCKNAME: basename(directory) };
   const server = hosts?.[0];
   const network = server ? ["nsenter", "--target", String(server.pid), "--net"] : [];

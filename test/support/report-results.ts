@@ -2,6 +2,15 @@ import { factsOf } from "./verify-evidence.js";
 
 export const OCCASION = { command: "verify", cluster: "oak", at: new Date(0), version: "0.1.0" };
 
+/** Chromium's flags. */
+export const OFFLINE = [
+  "--disable-gpu",
+  "--disable-quic",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+];
+
 export const HOSTILE = `</title></style></pre>"'><script>document.title="run"</script><img src=x>]]>&amp;\u001b[2J\uffff`;
 
 /** Results for nodes n001, n002… `gbps(from, to)` counts from 1, and gives null for a pair that fails. */

@@ -1,21 +1,30 @@
 import { clusterOf, factsOf, portOf, testedClusterOf } from "./verify-evidence.js";
 
-export const guidOf = (number) => `0x0002c903000000${String(number).padStart(2, "0")}`;
+export const guidOf = (number) => `0x0002c9030000${String(number).padStart(4, "0")}`;
 
 export const rate = (rateGbps, lanes, speed) => ({ rateGbps, lanes, speed });
 
 /**
  * Nodes n1, n2… with one EDR card each on fabric "ib".
- * `changes` holds, by node name, what differs in its `port`, `pci`, `device` and other `facts`; `all` is for every node.
+ * `changes` holds, by node name, what differs in its `port`, `pci`, `device`, `hca` and other `facts`; `all` is for every node.
  */
 export function cardSurvey({ count = 3, fabric = {}, ...changes } = {}) {
   const cluster = clusterOf(count, {
     fabrics: { ib: { type: "infiniband", ...fabric } },
-    nodes: {
-      [`n[1-${count}]`]: {
-        hcas: [{ fabric: "ib", ...(fabric.subnet && { address: `192.0.2.[1-${count}]` }) }],
-      },
-    },
+    nodes: Object.fromEntries(
+      Array.from({ length: count }, (_, at) => [
+        `n${at + 1}`,
+        {
+          hcas: [
+            {
+              fabric: "ib",
+              ...(fabric.subnet && { address: `192.0.2.${at + 1}` }),
+              ...changes[`n${at + 1}`]?.hca,
+            },
+          ],
+        },
+      ]),
+    ),
   });
   const facts = cluster.nodes.map(({ name }, index) => {
     const own = (part) => ({ ...changes.all?.[part], ...changes[name]?.[part] });

@@ -3,6 +3,7 @@ import { loadLastVerified } from "../../doctor/trials/last-verified.js";
 import { EXIT, type ProvisionError, UsageError } from "../../model/errors.js";
 import { formatUserJob, formatFinding } from "../../report/results.js";
 import { foldNames } from "../../text/ranges.js";
+import { loadBaseline } from "../../verify/baseline/file.js";
 import { checksForJson } from "../../verify/check.js";
 import { withContext } from "../context.js";
 import type { HostsFlags, NodeFlags, ReportFlags, SweepFlags } from "../flags.js";
@@ -28,7 +29,9 @@ export async function run(inventory: string | undefined, flags: DoctorFlags): Pr
     const lastVerified = await loadLastVerified(cluster).catch(
       (error: ProvisionError) => void terminal.note(`${error.message}. ${error.fix}`),
     );
+    const baseline = flags.baseline === undefined ? undefined : await loadBaseline(flags.baseline);
     const diagnosis = await examineCluster({
+      baseline,
       lastVerified,
       onJob: (job) => terminal.show(`${formatUserJob(job, paint)}\n`),
       onFinding: ({ nodes, cause }) => terminal.note(`Found on ${foldNames(nodes)}: ${cause}`),
@@ -61,7 +64,7 @@ export async function run(inventory: string | undefined, flags: DoctorFlags): Pr
         "\n\n",
       ),
     );
-    await writeReports({ cluster, terminal }, "doctor", { ...diagnosis, evidence }, flags);
+    await writeReports({ cluster, terminal }, "doctor", { ...diagnosis, evidence, baseline }, flags);
     terminal.finish({ ok, findings, job, checks: checksForJson(checks) }, ok ? EXIT.ok : EXIT.failed);
   });
 }

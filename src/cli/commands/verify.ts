@@ -1,18 +1,32 @@
+import { existsSync } from "node:fs";
 import { diagnose } from "../../doctor/diagnose.js";
 import { saveLastVerified } from "../../doctor/trials/last-verified.js";
 import { EXIT } from "../../model/errors.js";
 import { formatCheck, formatVerdict, type Results } from "../../report/results.js";
+import { baselineOf, loadBaseline, saveBaseline } from "../../verify/baseline/file.js";
+import { type Measurements, measurementsOf } from "../../verify/baseline/measurements.js";
 import { checksForJson, type Check } from "../../verify/check.js";
 import { verifyCluster } from "../../verify/index.js";
+import { GPUS_UNTESTED } from "../../verify/nodes/checks.js";
+import { testedCluster } from "../../verify/nodes/tested-cluster.js";
 import { withContext, type Context } from "../context.js";
 import type { HostsFlags, NodeFlags, ReportFlags, SweepFlags } from "../flags.js";
-import { matricesFor, writeReports } from "../reports.js";
+import { stopOnInterrupt } from "../interrupt.js";
+import { matricesFor, unwritable, writeReports } from "../reports.js";
 
 export async function runChecks(
   { cluster, targets, connector, terminal }: Context,
-  { allPairs }: SweepFlags,
-): Promise<Results> {
+  { allPairs, soak, baseline: baselinePath }: SweepFlags,
+): Promise<Results & { readonly measurements: Measurements }> {
+  const baseline = baselinePath === undefined ? undefined : await loadBaseline(baselinePath);
+  const whileRunning = (stop: () => void): (() => void) =>
+    stopOnInterrupt(() => {
+      terminal.note("The soak ends after this round. Press Ctrl-C again to end at once, with no verdict.");
+      stop();
+    });
   const result = await verifyCluster({
+    baseline,
+    soak: soak === undefined ? undefined : { seconds: soak, whileRunning },
     cluster,
     nodes: targets,
     connector,
@@ -30,8 +44,25 @@ export async function runChecks(
   const count = (status: Check["status"]): number => checks.filter((check) => check.status === status).length;
   const tally = `${count("pass")} passed, ${count("warn")} with warnings, ${count("fail")} failed, ${count("skip")} skipped`;
   terminal.show(`\n${terminal.paint(ok ? "green" : "red", `${ok ? "Accepted" : "Not accepted"}: ${tally}`)}`);
+  if (checks.some(({ id }) => id === "gpu.direct")) terminal.show(`${GPUS_UNTESTED}.`);
   if (!ok) terminal.show(`\n${formatVerdict(findings, terminal.paint)}`);
-  return { ...result, checks: checksForJson(checks), findings };
+  const measurements = measurementsOf(testedCluster(result.cluster, result.evidence.nodes), result.evidence);
+  return { ...result, checks: checksForJson(checks), findings, baseline, measurements };
+}
+
+/** The record of a run that was not accepted takes the place of no other. */
+async function save(
+  { cluster, terminal }: Context,
+  path: string,
+  ok: boolean,
+  measurements: Measurements,
+): Promise<void> {
+  if (!ok && existsSync(path))
+    return terminal.note(`Kept ${path} as it is, since this run was not accepted.`);
+  await saveBaseline(path, baselineOf(cluster.name, ok, measurements)).catch((error: Error) => {
+    throw unwritable(path, error);
+  });
+  terminal.note(`Wrote ${path}`);
 }
 
 export async function run(
@@ -41,7 +72,8 @@ export async function run(
   await withContext(inventory, flags, async (context) => {
     const result = await runChecks(context, flags);
     await writeReports(context, "verify", result, flags);
-    const { ok, checks, findings } = result;
-    context.terminal.finish({ ok, checks, findings }, ok ? EXIT.ok : EXIT.failed);
+    const { ok, checks, findings, measurements } = result;
+    if (flags.save !== undefined) await save(context, flags.save, ok, measurements);
+    context.terminal.finish({ ok, checks, findings, measurements }, ok ? EXIT.ok : EXIT.failed);
   });
 }

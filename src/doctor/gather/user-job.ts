@@ -4,7 +4,7 @@ import { STACKS } from "../../mpi/stacks.js";
 import { asUser, quote, raw, sh, shellScript } from "../../text/shell.js";
 import { loginShell } from "../../verify/access/login-shell.js";
 import { commonScratchFolder, Workspace } from "../../verify/mpi/workspace.js";
-import type { Counters } from "../../verify/nodes/counters.js";
+import type { Counters } from "../../facts/counters.js";
 import { type Account, SCRATCH_CANDIDATES } from "../../verify/nodes/facts.js";
 import {
   accountOf,

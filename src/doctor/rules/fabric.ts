@@ -81,6 +81,22 @@ export const fabricRules: readonly Rule[] = [
     },
     cause: "a link in the fabric is slower than it should be, or does not come up",
   }),
+  checkRule({
+    id: "fabric.changed-cable",
+    layer: "fabric",
+    breaks: ["speed"],
+    check: "baseline.cables",
+    when: ({ fault, nodes }, { explained }) =>
+      fault !== "lost-cable" || nodes.length !== 1 || !explained("device", ...nodes),
+    cause: "a cable is lost, slower or in another port since the baseline was saved",
+  }),
+  checkRule({
+    id: "fabric.few-uplinks",
+    layer: "fabric",
+    breaks: ["speed"],
+    check: "ib.uplinks",
+    cause: "a leaf switch has fewer uplinks than the others",
+  }),
   {
     id: "fabric.partition",
     layer: "fabric",

@@ -93,7 +93,7 @@ export const linkRules: readonly Rule[] = [
     about: "The port has no link",
     breaks: ["device", "ip"],
     needs: "device",
-    find(port) {
+    find(port, input) {
       const found = port.rail?.port;
       const isDown = found
         ? found.physicalState !== "LinkUp" || found.linkLayer !== "InfiniBand"
@@ -102,6 +102,9 @@ export const linkRules: readonly Rule[] = [
       return {
         cause: "the port has no link: nothing answers at the other end of its cable",
         seen: port.linkProblem.summary,
+        more: failedOrWarned(input, "baseline.cables").flatMap(({ fault, nodes, summary }) =>
+          fault === "lost-cable" && nodes.join() === port.node.name ? summary : [],
+        ),
         fix: "Reseat the cable at both ends, check that the switch port is on, then try another cable.",
       };
     },
@@ -154,6 +157,29 @@ export const linkRules: readonly Rule[] = [
       ),
   },
   checkRule({
+    id: "link.bond",
+    layer: "link",
+    breaks: ["speed"],
+    check: "rdma.bond",
+    cause: "a member of the port's bond has no link",
+  }),
+  checkRule({
+    id: "link.slower",
+    layer: "link",
+    breaks: ["speed"],
+    check: "baseline.ports",
+    when: ({ fault }) => fault === "slower-port",
+    cause: "the port is slower than when the baseline was saved",
+  }),
+  checkRule({
+    id: "link.history",
+    layer: "link",
+    breaks: [],
+    check: "ib.errors",
+    when: ({ fault }) => fault === "history-of-errors",
+    cause: "a cable has dropped its link or damaged packets in the past",
+  }),
+  checkRule({
     id: "link.pcie",
     layer: "link",
     breaks: [],
@@ -180,7 +206,9 @@ export const linkRules: readonly Rule[] = [
         input.explained("verbs", ...input.nodes.map(({ name }) => name));
       return [
         ...damage.map((check) => ({ ...worse(check), nodes: check.nodes, summary: check.summary })),
-        ...(isLossExplained ? [] : errorsOf(input, "lost-packets")),
+        ...(isLossExplained
+          ? []
+          : [...errorsOf(input, "damaged-on-the-way"), ...errorsOf(input, "lost-packets")]),
         ...errorsOf(input, undefined),
       ].map((check) => faultOf(check, "the link drops, or damages or loses packets"));
     },

@@ -141,10 +141,12 @@ function slowness(input: DoctorInput): Fault[] {
     );
     const behind = [outliers(links, "bandwidth", fabric, railAt), outliers(links, "latency", fabric, railAt)];
     const misses = (link: LinkEvidence): boolean =>
-      !link.crowded && Boolean(missedBandwidth(link, fabric, railAt) ?? missedLatency(link, fabric));
+      !link.crowded && Boolean(missedBandwidth(link, fabric, railAt) ?? missedLatency(link, fabric, railAt));
     const isFault = links.some(misses);
     const isSlow = isFault ? misses : (link: LinkEvidence): boolean => behind.some((slow) => slow.has(link));
-    const results = links.map((link) => pairResult(link, !isSlow(link)));
+    // A pair that was slow only among others has most likely shared a cable with one of them.
+    const telling = links.filter((link) => !link.crowded || !behind.some((slow) => slow.has(link)));
+    const results = telling.map((link) => pairResult(link, !isSlow(link)));
     const said = input.checks.filter(
       ({ id, status }) =>
         (id === "rdma.bandwidth" || id === "rdma.latency") && status === (isFault ? "fail" : "warn"),

@@ -36,6 +36,7 @@ export function resolveFabrics(nodes: readonly ClusterNode[], groups: Groups, sc
       type,
       subnet: entry.get("subnet").value,
       rate: entry.get("rate").value,
+      switchRate: entry.get("switch_rate").value,
       mtu: entry.get("mtu").value,
       mode: entry.get("mode").value,
       opensm: resolveOpensm(entry, infiniband.indexOf(entry), select, prefixes),
@@ -47,6 +48,7 @@ export function resolveFabrics(nodes: readonly ClusterNode[], groups: Groups, sc
         ? compact({
             bandwidthGbps: expect.get("bandwidth_gbps").value,
             latencyUs: expect.get("latency_us").value,
+            bisectionGbps: expect.get("bisection_gbps").value,
           })
         : undefined,
     });

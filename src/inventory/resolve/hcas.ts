@@ -30,11 +30,21 @@ export function resolveHcas(node: Owner, lists: Layers<HcaInput[]>, scope: Scope
       port: settings.get("port").value,
       guid,
       netdev: settings.get("netdev").value,
+      rate: settings.get("rate").value,
+      expect: resolveExpectation(settings.get("expect")),
       withoutMpi: fabric.get("mpi").value === false || undefined,
       partitions: resolveChildren(node, hca, scope),
       firmwareSettings: resolveCardSettings(settings.get("firmware_settings")),
     });
   });
+}
+
+function resolveExpectation(given: Layers<HcaInput["expect"] & object>): Hca["expect"] {
+  const expect = compact({
+    bandwidthGbps: given.get("bandwidth_gbps").value,
+    latencyUs: given.get("latency_us").value,
+  });
+  return Object.keys(expect).length > 0 ? expect : undefined;
 }
 
 /** As sysfs writes it. lspci leaves out the domain when it is 0. */

@@ -1,4 +1,3 @@
-import { LINK_RATES } from "../../model/cluster.js";
 import { cardSettings } from "./driver-and-firmware.js";
 import {
   choice,
@@ -14,7 +13,7 @@ import {
   text,
   type ValueOf,
 } from "./kinds.js";
-import { hex64, label, nodeSelection, PRINTABLE, subnet } from "./values.js";
+import { hex64, label, linkRate, nodeSelection, PRINTABLE, subnet, thresholds } from "./values.js";
 
 const optionName = text(String.raw`[a-z]\w*`, "an option of opensm.conf, such as qos");
 
@@ -68,8 +67,11 @@ const qos = keys({
 });
 
 const expect = keys({
-  bandwidth_gbps: described("The least RDMA write bandwidth that passes.", quantity("Gb/s")),
-  latency_us: described("The highest latency that passes.", quantity("microseconds")),
+  ...thresholds,
+  bisection_gbps: described(
+    "The least that all ports together must send between the fabric's halves.",
+    quantity("Gb/s"),
+  ),
 });
 
 export const fabric = section(
@@ -78,7 +80,8 @@ export const fabric = section(
   {
     type: described("Soft-RoCE needs no RDMA card.", choice(["infiniband", "roce", "soft-roce"])),
     subnet: described("Holds the HCAs' addresses. InfiniBand without IPoIB needs none.", subnet),
-    rate: described("The rate that every link should have.", either(choice(LINK_RATES), quantity("Gb/s"))),
+    rate: described("The rate that every link should have.", linkRate),
+    switch_rate: described("The least rate that is accepted between InfiniBand switches.", linkRate),
     mtu: described("Of the network interface. Default: keep what is there.", integer(576, 65520)),
     mode: described("IPoIB mode. Default: keep what is there.", choice(["datagram", "connected"])),
     opensm: described(

@@ -1,7 +1,7 @@
 import { MAX_HCAS } from "../problems.js";
 import { cardSettings } from "./driver-and-firmware.js";
 import { described, integer, keys, list, named, section, text, type ValueOf } from "./kinds.js";
-import { addressRange, hex64, hostRange, label } from "./values.js";
+import { addressRange, hex64, hostRange, label, linkRate, thresholds } from "./values.js";
 
 const portKeys = {
   fabric: described("The fabric that the port is cabled to.", label),
@@ -21,6 +21,8 @@ const portKeys = {
     "The network interface. Soft-RoCE needs it.",
     text(String.raw`\w[\w.-]{0,14}`, "an interface name of up to 15 characters, such as eth1"),
   ),
+  rate: described("The rate that this port should have. It wins over the fabric's.", linkRate),
+  expect: described("Thresholds for this port. They win over the fabric's.", keys(thresholds)),
   firmware_settings: described(
     "Keys and values for mstconfig, set on the port's card. They win over all others.",
     cardSettings,

@@ -1,4 +1,5 @@
-import { described, keys, list, text, type ValueOf } from "./kinds.js";
+import { LINK_RATES } from "../../model/cluster.js";
+import { choice, described, either, keys, list, quantity, text, type ValueOf } from "./kinds.js";
 
 /** Anything but control characters and the marks that break or reorder a line. */
 export const PRINTABLE = String.raw`[^\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]`;
@@ -56,3 +57,10 @@ export const artifactKeys = {
 
 export const artifact = keys(artifactKeys);
 export type ArtifactInput = ValueOf<typeof artifact>;
+
+export const linkRate = either(choice(LINK_RATES), quantity("Gb/s"));
+
+export const thresholds = {
+  bandwidth_gbps: described("The least RDMA write bandwidth that passes.", quantity("Gb/s")),
+  latency_us: described("The highest latency that passes.", quantity("microseconds")),
+};

@@ -3,69 +3,70 @@ import type { Fabric } from "../../model/cluster.js";
 import { groupBy } from "../../text/groups.js";
 import { counted, listSome } from "../../text/words.js";
 import { type CheckFault, pass, warn } from "../check.js";
-import { CHECK_CABLE, shortfall } from "./card-checks.js";
+import { ACCEPT_RATE, CHECK_CABLE, hostShortfall, type Shortfall } from "./card-checks.js";
+import { type CardPort, type FabricVerdict, type UsualRates, usualRate, usualRates } from "./card-ports.js";
+import { compareRates, declaredRate, type Rate } from "../../model/rates.js";
 import {
-  type CardPort,
-  type FabricQuery,
-  type FabricVerdict,
-  toolFailed,
-  usualPortRate,
-  usualRate,
-} from "./card-ports.js";
-import { declaredRate, generationOf, infinibandRate, type Rate } from "./rates.js";
+  type Cable,
+  type CableEnd,
+  cableName,
+  type FabricPort,
+  isTrunk,
+  nodesAt,
+  type Topology,
+} from "./topology.js";
 
 /** A port in any other physical state has a cable on which it cannot settle. */
 const AT_REST = ["LinkUp", "Polling", "Disabled", "Sleep"];
 
-const PORT_LINE =
-  /^(0x[\da-f]{16}) "(.*?)" +\d+ +(\d+)\[.*?\] ==\((.*?)(\w+)\/ *(\w+)\)==> +(?:(0x[\da-f]{16}) +\d+ +(\d+)\[)?/gm;
-
-export interface FabricPort extends CableEnd {
-  /** Down, Initialize, Armed or Active. */
-  readonly state: string;
-  readonly physicalState: string;
-  readonly rate?: Rate;
-  readonly peer?: Omit<CableEnd, "name">;
-}
-
 interface CableProblem {
   readonly status: "warn" | "fail";
-  readonly ends: readonly FabricPort[];
+  readonly ends: readonly CableEnd[];
   readonly problem: string;
   readonly fix: string;
   readonly fault?: CheckFault;
 }
 
-/** Every link that `iblinkinfo` found. Those of machines that are not under test only warn. */
+/** Every link of the fabric, as seen from the node `from`. Those of machines that are not under test only warn. */
 export function judgeCables(
   fabric: Fabric,
   ours: readonly CardPort[],
-  { node, run }: FabricQuery,
+  topology: Topology,
+  from: string,
   lacksMaster: boolean,
 ): FabricVerdict[] {
-  const ports = readLinkInfo(run.output);
-  if (run.status !== 0 || ports.length === 0) return [toolFailed("iblinkinfo", node, run)];
-
+  const { ports, cables } = topology;
   const owners = new Map(ours.map((card) => [card.port.guid, card]));
-  const switches = switchesOf(ports);
-  const isTrunk = (ends: readonly FabricPort[]): boolean => ends.every(({ guid }) => switches.has(guid));
-  const cables = cablesOf(ports);
-  const declared = declaredRate(fabric);
-  const usualTrunk = usualRate(cables.filter(isTrunk).map(([{ rate }]) => rate));
-  const usualHost = declared ? undefined : usualPortRate(ours);
+  const usual = usualRates(ours);
+  const ofTrunk = trunkJudge(
+    fabric,
+    cables.filter(({ ends }) => isTrunk(topology, ends)),
+  );
   const managed = !lacksMaster && ports.some(({ state }) => state === "Active");
 
-  const faults = cables.flatMap((ends): CableProblem[] => {
-    const [{ rate, state }] = ends;
-    const short = rate && shortfall(rate, declared, isTrunk(ends) ? usualTrunk : usualHost);
-    const isOurs = ends.some(({ guid }) => owners.has(guid));
+  const faults = cables.flatMap((cable): CableProblem[] => {
+    const { ends, rate, state } = cable;
+    const card = ends.map(({ guid }) => owners.get(guid)).find(Boolean);
+    const betweenSwitches = isTrunk(topology, ends);
+    const short =
+      rate && (betweenSwitches ? ofTrunk(cable, rate) : hostCableShortfall(fabric, card, cable, rate, usual));
     if (short) {
-      const status = isTrunk(ends) || isOurs ? short.status : "warn";
+      const accept = betweenSwitches
+        ? "If it is as it should be, give the fabric that switch_rate in the inventory."
+        : ACCEPT_RATE;
       const problem = `${rate.text}, expected ${short.expected}`;
-      return [{ status, ends, problem, fix: CHECK_CABLE, fault: isOurs ? "slow-host-cable" : undefined }];
+      return [
+        {
+          status: short.status,
+          ends,
+          problem,
+          fix: `${CHECK_CABLE} ${accept}`,
+          fault: card ? "slow-host-cable" : undefined,
+        },
+      ];
     }
     // A port that waits for a manager has a good cable, and rdma.port reports our own.
-    if (!managed || isOurs || state === "Active") return [];
+    if (!managed || card || state === "Active") return [];
     const fix = "If it stays so, look for this port in the master subnet manager's log.";
     return [{ status: "warn", ends, problem: `${state}, expected Active`, fix }];
   });
@@ -74,27 +75,58 @@ export function judgeCables(
     faults.push({ status: "warn", ends: [end], problem, fix: CHECK_CABLE });
   }
 
-  const alikeFaults = groupBy(faults, ({ status, problem, fault }) => [status, problem, fault]);
+  const alikeFaults = groupBy(faults, ({ status, problem, fix, fault }) => [status, problem, fix, fault]);
   const verdicts = alikeFaults.map((alike): FabricVerdict => {
     const [{ status, problem, fix, fault }] = alike;
-    const nodes = alike.flatMap(({ ends }) => ends.flatMap(({ guid }) => owners.get(guid)?.name ?? []));
-    const summary = `${listSome(alike.map(({ ends }) => cableName(ends, owners)))}: ${problem}`;
-    return { status, ...(nodes.length > 0 && { nodes }), summary, fix, fault };
+    const nodes = alike.flatMap(({ ends }) => nodesAt(ends));
+    const named = alike.map(({ ends }) => cableName(ends));
+    const summary = `${listSome(named.map(({ name }) => name))}: ${problem}`;
+    return { status, ...(nodes.length > 0 && { nodes }), summary, fix, fault, cables: named };
   });
-  verdicts.push(...portsOffTheFabric(ours, ports, node));
+  verdicts.push(...portsOffTheFabric(ours, ports, from));
   return verdicts.length > 0 ? verdicts : [pass(`${counted(cables.length, "link")}, none degraded`)];
 }
 
-/** `owners` has the tested ports by GUID. */
-export function cableName(
-  ends: readonly FabricPort[],
-  owners: ReadonlyMap<string | undefined, CardPort>,
-): string {
-  const names = ends.map(({ guid, name, port }) => {
-    const card = owners.get(guid);
-    return card ? `${card.name} ${portName(card)}` : `"${name}" ${guid} port ${port}`;
-  });
-  return names.sort().reverse().join(" ↔ ");
+function hostCableShortfall(
+  fabric: Fabric,
+  card: CardPort | undefined,
+  { couldBe }: Cable,
+  rate: Rate,
+  usual: UsualRates,
+): Shortfall | undefined {
+  const short = hostShortfall(rate, { declared: declaredRate(fabric, card?.hca), couldBe, ...usual(card) });
+  return short && (card ? short : { ...short, status: "warn" });
+}
+
+/** Switches of two generations may meet at the older one's rate, so being slower than most only warns. */
+function trunkJudge(
+  fabric: Fabric,
+  trunks: readonly Cable[],
+): (cable: Cable, rate: Rate) => Shortfall | undefined {
+  const switchesOf = ({ ends }: Cable): string =>
+    ends
+      .map(({ guid }) => guid)
+      .sort()
+      .join();
+  const fastest = (some: readonly Cable[]): Rate | undefined =>
+    some.flatMap(({ rate }) => rate ?? []).sort((a, b) => b.dataGbps - a.dataGbps)[0];
+  const parallel = new Map(groupBy(trunks, switchesOf).map((side) => [switchesOf(side[0]), fastest(side)]));
+  const accepted = declaredRate({ ...fabric, rate: fabric.switchRate });
+  const ofHosts = declaredRate(fabric);
+  const usual = usualRate(trunks.map(({ rate }) => rate));
+  return (cable, rate) => {
+    const isBelow = (other: Rate | undefined): other is Rate =>
+      other !== undefined && compareRates(rate, other) < 0;
+    if (accepted) return isBelow(accepted) ? { status: "fail", expected: accepted.text } : undefined;
+    const beside = parallel.get(switchesOf(cable));
+    if (isBelow(beside)) return { status: "fail", expected: `${beside.text} like the cables beside it` };
+    // Slow cables throughout are accepted by the fabric's rate.
+    if (cable.couldBe && (!ofHosts || isBelow(ofHosts) || isBelow(usual)))
+      return { status: "fail", expected: `${cable.couldBe.text}, which both ends support` };
+    if (rate.lanes === 1) return { status: "fail", expected: ofHosts?.text ?? "more than one lane" };
+    if (isBelow(ofHosts)) return { status: "warn", expected: ofHosts.text };
+    return isBelow(usual) ? { status: "warn", expected: `${usual.text} like the others` } : undefined;
+  };
 }
 
 /** The second function of a card that sits in two slots is not in the list either, so the traffic tests decide. */
@@ -112,44 +144,4 @@ function portsOffTheFabric(
   const summary = `${names}: has a link, but not to the switches that ${from} is on, expected one fabric`;
   const fix = "Check that the cables of two rails are not swapped, and the cables between the switches.";
   return [{ ...warn(summary, fix), nodes: missing.map(({ name }) => name) }];
-}
-
-interface CableEnd {
-  /** A switch has one for all its ports. */
-  readonly guid: string;
-  readonly port: number;
-  /** The node description, which is free text. */
-  readonly name: string;
-}
-
-/** `iblinkinfo --line`, which shows each cable from both ends. */
-export function readLinkInfo(output: string): FabricPort[] {
-  return [...output.matchAll(PORT_LINE)].map(
-    ([, guid = "", name = "", port, link = "", state = "", physicalState = "", peerGuid, peerPort]) => {
-      const [, lanes, signal] = /(\d+)X +([\d.]+) Gbps/.exec(link) ?? [];
-      const generation = link.includes("FDR10") ? "FDR10" : generationOf(Number(signal));
-      return {
-        guid,
-        port: Number(port),
-        name: name.trim(),
-        state,
-        physicalState,
-        rate: generation === undefined ? undefined : infinibandRate(Number(lanes), generation),
-        peer: peerGuid === undefined ? undefined : { guid: peerGuid, port: Number(peerPort) },
-      };
-    },
-  );
-}
-
-/** Each cable with its two ends. */
-export function cablesOf(ports: readonly FabricPort[]): [FabricPort, ...FabricPort[]][] {
-  return groupBy(
-    ports.filter(({ peer }) => peer),
-    (end) => [end, end.peer].map((one) => `${one?.guid}:${one?.port}`).sort(),
-  );
-}
-
-/** The GUIDs that several ports share. */
-export function switchesOf(ports: readonly FabricPort[]): Set<string> {
-  return new Set(groupBy(ports, ({ guid }) => guid).flatMap(([{ guid }, more]) => (more ? guid : [])));
 }

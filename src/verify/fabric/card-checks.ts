@@ -2,14 +2,15 @@ import { FULL_MEMBER, pkeyText } from "../../facts/network.js";
 import { portName } from "../../facts/rails.js";
 import type { Partition } from "../../model/cluster.js";
 import { commonest } from "../../text/groups.js";
-import { figure, listSome } from "../../text/words.js";
+import { listSome } from "../../text/words.js";
 import { type Check, type CheckFault, checkNodes, fail, pass, skip, type Verdict, warn } from "../check.js";
 import type { TestedCluster } from "../nodes/tested-cluster.js";
-import { type CardPort, cardPorts, usualPortRate } from "./card-ports.js";
-import { compareRates, declaredRate, pcieCeiling, portRate, type Rate } from "./rates.js";
+import { type CardPort, cardPorts, type UsualRates, usualRates } from "./card-ports.js";
+import { pcieJudge } from "./pcie.js";
+import { compareRates, declaredRate, portRate, type Rate } from "../../model/rates.js";
 
-/** The ceiling is a low estimate. Cards whose bus was built for their port, such as FDR on 8 GT/s x8, come within this. */
-const PCIE_ENOUGH = 0.9;
+export const ACCEPT_RATE =
+  "If it is as it should be, give the HCA, its group or its fabric that rate in the inventory.";
 
 export const CHECK_CABLE =
   "Reseat or replace the cable, and check that it and the switch port are made for that rate.";
@@ -18,69 +19,70 @@ export const CHECK_CABLE =
 export function judgeCardPorts(tested: TestedCluster): Check[] {
   return tested.cluster.fabrics.flatMap((fabric) => {
     const ports = cardPorts(tested, fabric);
-    const usual = usualPortRate(ports);
+    const usual = usualRates(ports);
     return [
       ...checkNodes("rdma.rate", ports, (port) => judgeRate(port, usual)),
-      ...checkNodes("rdma.pcie", ports, judgePcie),
+      ...checkNodes("rdma.pcie", ports, pcieJudge(ports)),
+      ...checkNodes("rdma.bond", ports, judgeBond),
       ...(fabric.type === "infiniband" ? judgePartitions(ports) : []),
     ];
   });
 }
 
-/** How a link falls short of the declared rate or, with less certainty, of the usual one. */
-export function shortfall(
-  rate: Rate,
-  declared: Rate | undefined,
-  usual: Rate | undefined,
-): { readonly status: "warn" | "fail"; readonly expected: string } | undefined {
-  if (declared && compareRates(rate, declared) < 0) return { status: "fail", expected: declared.text };
-  // No card or switch is built with one lane to a port.
-  if (!declared && rate.lanes === 1) return { status: "fail", expected: "more than one lane" };
-  if (usual && compareRates(rate, usual) < 0)
-    return { status: "warn", expected: `${usual.text} like the others` };
-  return undefined;
+export interface Shortfall {
+  readonly status: "warn" | "fail";
+  readonly expected: string;
 }
 
-function judgeRate(card: CardPort, usual: Rate | undefined): Verdict {
+/** How a host's link falls short. What the inventory declares decides alone. */
+export function hostShortfall(
+  rate: Rate,
+  { declared, couldBe, ofLike, ofAll }: Partial<Record<"declared" | "couldBe" | "ofLike" | "ofAll", Rate>>,
+): Shortfall | undefined {
+  const isBelow = (other: Rate | undefined): other is Rate =>
+    other !== undefined && compareRates(rate, other) < 0;
+  if (declared) return isBelow(declared) ? { status: "fail", expected: declared.text } : undefined;
+  // No card or switch is built with one lane to a port.
+  if (rate.lanes === 1) return { status: "fail", expected: "more than one lane" };
+  if (isBelow(ofLike)) return { status: "fail", expected: `${ofLike.text} like the others` };
+  if (couldBe) return { status: "fail", expected: `${couldBe.text}, which both ends support` };
+  // It may be a card of an older generation.
+  return isBelow(ofAll) ? { status: "warn", expected: `${ofAll.text} like the others` } : undefined;
+}
+
+function judgeRate(card: CardPort, usual: UsualRates): Verdict {
   const where = `${portName(card)} on fabric ${card.fabric.name}`;
   const rate = portRate(card.port);
   if (!rate) return skip(`${where} shows no rate`);
   const seen = `${where} runs at ${rate.text}`;
-  const declared = declaredRate(card.fabric);
-  const short = shortfall(rate, declared, declared ? undefined : usual);
+  const declared = declaredRate(card.fabric, card.hca);
+  const short = hostShortfall(rate, { declared, ...usual(card) });
   if (short) {
-    const fix = `${CHECK_CABLE} If the link is as it should be, give the fabric that rate in the inventory.`;
+    const fix = `${CHECK_CABLE} ${ACCEPT_RATE}`;
     const summary = `${seen}, expected ${short.expected}`;
     return { status: short.status, summary, fix, fault: "slow-host-cable" };
   }
   if (declared && compareRates(rate, declared) > 0) {
-    const fix = "Raise the fabric's rate in the inventory, or a link that drops to it will go unnoticed.";
+    const fix = "Raise the rate in the inventory, or a link that drops to it will go unnoticed.";
     return warn(`${seen}, expected only ${declared.text}`, fix);
   }
   return pass(seen);
 }
 
-function judgePcie({ device: { name, pci }, port, fabric }: CardPort): Verdict {
-  const ceiling = pcieCeiling(pci);
-  const needed = portRate(port)?.dataGbps;
-  if (!pci?.width || ceiling === undefined || needed === undefined)
-    return skip(`${name} does not show its PCIe link`);
-  const { speed, width, maxSpeed = speed, maxWidth = width } = pci;
-  const seen = `${name} has PCIe ${speed} GT/s x${width}, which carries about ${figure(ceiling)} Gb/s`;
-  const narrow = width < maxWidth;
-  const reseat = `Reseat the card, or move it to a slot that has ${maxSpeed} GT/s and ${maxWidth} lanes wired.`;
-  if (ceiling >= needed * PCIE_ENOUGH) {
-    return narrow
-      ? warn(`${seen}: enough for one port, but expected x${maxWidth}`, reseat)
-      : pass(`${seen}, for a port of ${figure(needed)} Gb/s`);
-  }
-  const summary = `${seen}, expected the port's ${figure(needed)} Gb/s`;
-  if (!narrow && speed === maxSpeed)
-    return warn(summary, "The card can do no more. Only one with a faster bus fills this link.");
-  const couldDo = `${summary}; the card can do ${maxSpeed} GT/s x${maxWidth}`;
-  const accepted = (fabric.expect?.bandwidthGbps ?? Infinity) <= ceiling;
-  if (!narrow || accepted) return warn(couldDo, reseat);
-  return fail(couldDo, `${reseat} To accept the slot, set the fabric's expect.bandwidth_gbps.`);
+/** A bond's RDMA device shows one port, which stays active on one member. */
+function judgeBond({ port, testedNode }: CardPort): Verdict[] {
+  const members = testedNode.facts.network.filter(
+    ({ master }) => master !== undefined && master === port.netdev,
+  );
+  if (members.length === 0) return [];
+  const dead = members.filter(({ carrier }) => !carrier).map(({ name }) => name);
+  if (dead.length === 0) return [pass(`all ${members.length} members of ${port.netdev} have a link`)];
+  return [
+    fail(
+      `${dead.join(", ")} of ${port.netdev} has no link, expected one on every member`,
+      "Check that member's cable and switch port.",
+    ),
+  ];
 }
 
 interface KeyProblem {
@@ -94,16 +96,28 @@ function judgePartitions(ports: readonly CardPort[]): Check[] {
   const firstKeys = active.flatMap((card) => firstKey(card) ?? []);
   const usual = commonest(firstKeys.map((pkey) => pkey & ~FULL_MEMBER));
   const limited = firstKeys.filter((pkey) => pkey === usual).length;
+  const common = active[0]?.port.pkeys.find(
+    ({ pkey }) =>
+      pkey & FULL_MEMBER && active.every(({ port }) => port.pkeys.some((one) => one.pkey === pkey)),
+  );
 
   return checkNodes("ib.partitions", active, (card) => {
     const { fabric, port } = card;
     const where = `${portName(card)} on fabric ${fabric.name}`;
     if (port.pkeys.length === 0) return skip(`${where} shows no partition keys`);
     // The default key comes first, since it breaks the most.
+    const first = wrongFirstKey(firstKey(card), usual, limited);
+    // A tenant's fabric has every port limited at index 0, and UCX takes the first full key.
+    const isTenant = common !== undefined && limited === active.length;
     const faults = [
-      wrongFirstKey(firstKey(card), usual, limited),
+      isTenant ? undefined : first,
       ...fabric.partitions.map((partition) => wrongMembership(card, partition)),
     ].filter((fault) => fault !== undefined);
+    if (!faults[0] && first && common)
+      return warn(
+        `${where} talks through ${pkeyText(common.pkey)}, and not the key at index 0 that some programs take`,
+        "Give those programs the key's index, as with NCCL_IB_PKEY.",
+      );
     if (!faults[0])
       return pass(`${where} has the keys ${listSome(port.pkeys.map(({ pkey }) => pkeyText(pkey)))}`);
     const fix =
@@ -134,7 +148,7 @@ function wrongMembership(
   };
 }
 
-/** perftest and most MPI libraries use the key at index 0, and two limited members cannot talk to each other. */
+/** Many programs use the key at index 0, and two limited members cannot talk to each other. */
 function wrongFirstKey(
   first: number | undefined,
   usual: number | undefined,

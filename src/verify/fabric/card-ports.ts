@@ -1,11 +1,11 @@
 import type { FabricTool } from "../../facts/adapter-details.js";
 import type { Rail } from "../../facts/rails.js";
 import type { Fabric } from "../../model/cluster.js";
-import { commonest } from "../../text/groups.js";
+import { commonest, groupBy } from "../../text/groups.js";
 import { skip, type Verdict } from "../check.js";
 import type { Sessions, TestedCluster, TestedNode } from "../nodes/tested-cluster.js";
 import { describeEnd, runTool, type Skipped, type ToolRun } from "../run-tool.js";
-import { portRate, type Rate } from "./rates.js";
+import { portRate, type Rate } from "../../model/rates.js";
 
 const QUERY_SECONDS = 15;
 export const WALK_SECONDS = 120;
@@ -39,8 +39,21 @@ export function usualRate(rates: readonly (Rate | undefined)[]): Rate | undefine
   return commonest(rates.filter((rate) => rate !== undefined).sort((a, b) => b.dataGbps - a.dataGbps));
 }
 
-export function usualPortRate(ports: readonly CardPort[]): Rate | undefined {
-  return usualRate(ports.map(({ port }) => portRate(port)));
+/** What most ports have: of all, and of those with the card's PSID. A port with a rate of its own is not counted. */
+export type UsualRates = (card: CardPort | undefined) => { readonly ofAll?: Rate; readonly ofLike?: Rate };
+
+export function usualRates(all: readonly CardPort[]): UsualRates {
+  const ports = all.filter(({ hca }) => hca.rate === undefined);
+  const of = (some: readonly CardPort[]): Rate | undefined =>
+    usualRate(some.map(({ port }) => portRate(port)));
+  const ofAll = of(ports);
+  const byBoard = new Map(
+    groupBy(ports, ({ device }) => device.boardId ?? null).map((alike) => [
+      alike[0].device.boardId,
+      of(alike),
+    ]),
+  );
+  return (card) => ({ ofAll, ofLike: card && byBoard.get(card.device.boardId) });
 }
 
 /** The port from which to run these tools. */

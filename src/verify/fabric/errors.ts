@@ -1,5 +1,6 @@
 import { portName } from "../../facts/rails.js";
 import { fullGuid } from "../../facts/subnet-managers.js";
+import { medianOf } from "../../text/groups.js";
 import { counted } from "../../text/words.js";
 import { type Check, checkNodes, foldChecks, pass, skip, type Verdict, warn } from "../check.js";
 import {
@@ -8,10 +9,12 @@ import {
   ERROR_COUNTERS,
   type ErrorCounter,
   errorCounters,
-} from "../nodes/counters.js";
+  FAILS_FROM,
+  PACKETS_SENT,
+} from "../../facts/counters.js";
 import type { Sessions, TestedCluster } from "../nodes/tested-cluster.js";
-import { ran, type Skipped, type ToolRun } from "../run-tool.js";
-import { cableName, cablesOf, type FabricPort, readLinkInfo, switchesOf } from "./cables.js";
+import type { Skipped, ToolRun } from "../run-tool.js";
+import { type CableEnd, cableName, endKey, isTrunk, nodesAt, type Topology } from "./topology.js";
 import {
   type CardPort,
   cardPorts,
@@ -26,13 +29,17 @@ import {
 /** It then needs no subnet manager, and a site's thresholds hide no count. */
 const SWITCH_ERRORS = ["--switch", "--skip-sl", "--threshold-file", "/dev/null"];
 
-/** The growth from which a kind fails. The standards allow one wrong bit in 10^12, and a few terabits are sent. */
-const FAILS_FROM = { link: 1, bits: 10, loss: Infinity } as const;
+/** InfiniBand drops no packet in health, so it fails when this share of them, and at least so many, are sent again. */
+const TOO_MUCH_LOSS = { share: 0.001, packets: 100 };
+
+/** Every reboot downs a link a few times, so a history counts only if it is well above that of the other cables. */
+const HISTORY = { link: 20, bits: 1000, timesTheUsual: 4 };
 
 const REPLACE_CABLE = "Reseat or replace the cable, clean its optics, or try another switch port.";
 
 const FIXES = {
   cable: REPLACE_CABLE,
+  marked: "Packets are damaged on a cable before this port's. Look for it with ibqueryerrors.",
   infiniband: "Packets are lost on the path. Look for the port that drops them with ibqueryerrors.",
   roce: "Packets are lost on the path. Give the fabric a qos in the inventory, and the switches the same PFC and ECN settings.",
 };
@@ -71,12 +78,25 @@ export async function readErrorsAfter(
 }
 
 /** Only growth counts: the totals hold every reboot and every pulled cable since they were last reset. */
-export function judgeErrors(tested: TestedCluster, after: Readonly<Record<string, Counters>>): Check[] {
+export function judgeErrors(
+  tested: TestedCluster,
+  after: Readonly<Record<string, Counters>>,
+  topologies: Iterable<Topology> = [],
+): Check[] {
+  const cables = new Map(
+    [...topologies].flatMap((topology) =>
+      topology.cables.flatMap(({ ends }) => ends.map(({ guid }) => [guid, ends] as const)),
+    ),
+  );
   const active = cardPorts(tested).filter(({ port }) => port.state === "ACTIVE");
-  return foldChecks(checkNodes("rdma.errors", active, (card) => judgePort(card, after[card.name] ?? {})));
+  return foldChecks(
+    checkNodes("rdma.errors", active, (card) =>
+      judgePort(card, after[card.name] ?? {}, cables.get(card.port.guid ?? "")),
+    ),
+  );
 }
 
-function judgePort(card: CardPort, after: Counters): Verdict {
+function judgePort(card: CardPort, after: Counters, cable: readonly CableEnd[] | undefined): Verdict {
   const where = `${portName(card)} on fabric ${card.fabric.name}`;
   const readings = countersOf(card).flatMap(([path, { file, kind, bits }]) => {
     const [from, to] = [card.testedNode.facts.errorCounters[path], after[path]];
@@ -91,12 +111,30 @@ function judgePort(card: CardPort, after: Counters): Verdict {
   const grown = readings.filter(({ growth }) => growth > 0);
   if (grown.length > 0) {
     const list = grown.map(({ name, growth }) => `${name} +${growth}`).join(", ");
-    const onlyLoss = grown.every(({ kind }) => kind === "loss");
+    const has = (...kinds: ErrorCounter["kind"][]): boolean => grown.some(({ kind }) => kinds.includes(kind));
+    const lost = grown.reduce((sum, { kind, growth }) => sum + (kind === "loss" ? growth : 0), 0);
+    const isLossy =
+      card.fabric.type === "infiniband" &&
+      lost >= Math.max(TOO_MUCH_LOSS.packets, TOO_MUCH_LOSS.share * packetsSent(card, after));
+    const status = isLossy || grown.some(({ kind, growth }) => growth >= FAILS_FROM[kind]) ? "fail" : "warn";
+    const summary = `${where} counted ${list} during the tests, expected none`;
+    if (has("link", "bits")) {
+      const named = cable && cableName(cable);
+      const text = named ? `${summary}; its cable is ${named.name}` : summary;
+      return {
+        status,
+        summary: text,
+        fix: FIXES.cable,
+        fault: "damaged-on-host-cable",
+        cables: named && [named],
+      };
+    }
+    if (has("marked")) return { status, summary, fix: FIXES.marked, fault: "damaged-on-the-way" };
     return {
-      status: grown.some(({ kind, growth }) => growth >= FAILS_FROM[kind]) ? "fail" : "warn",
-      summary: `${where} counted ${list} during the tests, expected none`,
-      fix: FIXES[!onlyLoss ? "cable" : card.fabric.type === "infiniband" ? "infiniband" : "roce"],
-      fault: onlyLoss ? "lost-packets" : "damaged-on-host-cable",
+      status,
+      summary,
+      fix: FIXES[card.fabric.type === "infiniband" ? "infiniband" : "roce"],
+      fault: "lost-packets",
     };
   }
   const stopped = readings.filter((reading) => reading.stopped).map(({ name, to }) => `${name} at ${to}`);
@@ -107,6 +145,13 @@ function judgePort(card: CardPort, after: Counters): Verdict {
     );
   }
   return pass(`${where} counted no errors during the tests`);
+}
+
+/** Infinity where that is not known. */
+function packetsSent({ device, port, testedNode }: CardPort, after: Counters): number {
+  const path = `/sys/class/infiniband/${device.name}/ports/${port.number}/${PACKETS_SENT}`;
+  const [from, to] = [testedNode.facts.errorCounters[path], after[path]];
+  return from === undefined || to === undefined ? Infinity : Number(BigInt(to) - BigInt(from));
 }
 
 function countersOf({ device, port }: CardPort): (readonly [string, ErrorCounter])[] {
@@ -129,58 +174,91 @@ export async function querySwitches(
   return runDiagnostic(from, sessions, "ibqueryerrors", SWITCH_ERRORS, WALK_SECONDS);
 }
 
-/** What the switches counted during the tests, on the cables between them and on those of the tested ports. */
+/** What the switches counted during the tests. The cable of a host that is not under test only warns. */
 export function judgeSwitchErrors(
-  ours: readonly CardPort[],
-  walk: FabricQuery | Skipped,
+  topology: Topology | undefined,
   { node, run, after: second = run }: SwitchErrors,
 ): FabricVerdict[] {
   const [before, after] = [run, second].map(({ output }) => readErrorReport(output));
   if (!before || !after) return [toolFailed("ibqueryerrors", node, before ? second : run)];
-  const ports = ran(walk) ? readLinkInfo(walk.run.output) : [];
-  if (ports.length === 0) return [skip("the fabric's cables are not known")];
+  if (!topology) return [skip("the fabric's cables are not known")];
   const requests = counted(Math.max(before.unanswered, after.unanswered), "request");
   const unanswered = skip(`${requests} for the switches' counters got no answer`);
   // Old errors that only the second reading got would look new.
   if (before.unanswered > after.unanswered) return [unanswered];
 
-  const owners = new Map(ours.map((card) => [card.port.guid, card]));
-  const switches = switchesOf(ports);
-  const verdicts = cablesOf(ports)
-    .filter((ends) => ends.every(({ guid }) => switches.has(guid) || owners.has(guid)))
-    .flatMap((ends) => judgeCable(ends, owners, before, after));
+  const cables = topology.cables.map(({ ends }) => ({ ends, readings: readingsOf(ends, before, after) }));
+  const usualDowns = medianOf(cables.map(({ readings }) => earlierCount(readings, "link")));
+  const verdicts = cables.flatMap(({ ends, readings }) =>
+    judgeCable(ends, isTrunk(topology, ends), readings, usualDowns),
+  );
   if (verdicts.length > 0) return verdicts;
   if (after.unanswered > 0) return [unanswered];
   return [pass("no switch counted errors on a cable during the tests")];
 }
 
-function judgeCable(
-  ends: readonly FabricPort[],
-  owners: ReadonlyMap<string | undefined, CardPort>,
-  before: ErrorReport,
-  after: ErrorReport,
-): FabricVerdict[] {
-  const readings = SWITCH_COUNTERS.map(({ name, kind, most }) => {
-    const values = ends.map(({ guid, port }) =>
-      [before, after].map(({ counts }) => counts.get(`${guid}:${port}`)?.[name] ?? 0),
+interface Reading {
+  readonly name: string;
+  readonly kind: "link" | "bits";
+  /** The larger of the two ends' counts before the tests. */
+  readonly earlier: number;
+  readonly growth: number;
+  readonly stopped: boolean;
+}
+
+function readingsOf(ends: readonly CableEnd[], before: ErrorReport, after: ErrorReport): Reading[] {
+  return SWITCH_COUNTERS.map(({ name, kind, most }) => {
+    const values = ends.map((end) =>
+      [before, after].map(({ counts }) => counts.get(endKey(end))?.[name] ?? 0),
     );
     // A counter that fell was reset in between.
     const growth = values.reduce((sum, [from = 0, to = 0]) => sum + (to < from ? to : to - from), 0);
-    return { name, kind, growth, stopped: values.some(([, to]) => to === most) };
+    return {
+      name,
+      kind,
+      earlier: Math.max(...values.map(([from = 0]) => from)),
+      growth,
+      stopped: values.some(([, to]) => to === most),
+    };
   });
-  const nodes = ends.flatMap(({ guid }) => owners.get(guid)?.name ?? []);
-  const where: Pick<FabricVerdict, "nodes" | "fault"> =
-    nodes.length > 0 ? { nodes, fault: "damaged-on-host-cable" } : { fault: "damaged-between-switches" };
-  const cable = cableName(ends, owners);
+}
+
+function earlierCount(readings: readonly Reading[], wanted: Reading["kind"]): number {
+  return readings.reduce((sum, { kind, earlier }) => sum + (kind === wanted ? earlier : 0), 0);
+}
+
+function judgeCable(
+  ends: readonly CableEnd[],
+  betweenSwitches: boolean,
+  readings: readonly Reading[],
+  usualDowns: number,
+): FabricVerdict[] {
+  const nodes = nodesAt(ends);
+  const named = cableName(ends);
+  const cable = named.name;
+  const fault = nodes.length > 0 ? "damaged-on-host-cable" : "damaged-between-switches";
+  const where = { ...(nodes.length > 0 && { nodes }), fault, cables: [named] } as const;
   const grown = readings.filter(({ growth }) => growth > 0);
   if (grown.length > 0) {
     const list = grown.map(({ name, growth }) => `${name} +${growth}`).join(", ");
-    const status = grown.some(({ kind, growth }) => growth >= FAILS_FROM[kind]) ? "fail" : "warn";
+    const isOurs = betweenSwitches || nodes.length > 0;
+    // Someone else's machine may just have been rebooted.
+    if (!isOurs && grown.every(({ kind, growth }) => kind === "link" || growth < FAILS_FROM.bits)) return [];
+    const status = isOurs && grown.some(({ kind, growth }) => growth >= FAILS_FROM[kind]) ? "fail" : "warn";
     const summary = `${cable}: ${list} during the tests, expected none`;
     return [{ ...where, status, summary, fix: REPLACE_CABLE }];
   }
   const stopped = readings.filter((reading) => reading.stopped).map(({ name }) => name);
-  if (stopped.length === 0) return [];
+  if (stopped.length === 0) {
+    const flaps =
+      earlierCount(readings, "link") >= Math.max(HISTORY.link, HISTORY.timesTheUsual * usualDowns);
+    if (!flaps && earlierCount(readings, "bits") < HISTORY.bits) return [];
+    const totals = readings.flatMap(({ name, earlier }) => (earlier > 0 ? `${name} ${earlier}` : []));
+    const summary = `${cable}: ${totals.join(", ")} from before the tests, expected few`;
+    const fix =
+      "Run verify with --soak. If the counts stay as they are, reset them with ibqueryerrors --switch --clear-errors.";
+    return [{ ...where, status: "warn", summary, fix, fault: "history-of-errors" }];
+  }
   const summary = `${cable}: ${stopped.join(", ")} at the most it can count, so new errors would not show`;
   const fix = "Reset the switches' counters with ibqueryerrors --switch --clear-errors, and verify again.";
   return [{ ...where, status: "warn", summary, fix }];

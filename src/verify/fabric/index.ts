@@ -9,10 +9,13 @@ import {
   type FabricVerdict,
   portWithTools,
   runDiagnostic,
+  toolFailed,
   WALK_SECONDS,
 } from "./card-ports.js";
 import { judgeSwitchErrors, querySwitches, type SwitchErrors } from "./errors.js";
 import { judgeIbdiagnet, runIbdiagnet } from "./ibdiagnet.js";
+import { leavesOf, type Topology, topologyOf } from "./topology.js";
+import { judgeUplinks } from "./uplinks.js";
 import { askManagers, judgeManagers, type ManagerQueries } from "./managers.js";
 
 const NO_ACCESS = /can't open UMAD port|can't init UMAD|Failed to open|Can't open MAD port/i;
@@ -57,14 +60,49 @@ export async function queryFabrics(
   return evidence;
 }
 
-export function judgeFabrics(tested: TestedCluster, evidence: readonly FabricEvidence[]): Check[] {
+/** By the name of each fabric that could be walked. */
+export function topologiesOf(
+  tested: TestedCluster,
+  evidence: readonly FabricEvidence[],
+): Map<string, Topology> {
+  return new Map(
+    evidence.flatMap(({ fabric, links }) => {
+      const topology = topologyOf(
+        links,
+        cardPorts(tested).filter((card) => card.fabric.name === fabric),
+      );
+      return topology ? [[fabric, topology] as const] : [];
+    }),
+  );
+}
+
+/** By the GUID of a host's port: that of its switch. */
+export function switchesOfPorts(
+  tested: TestedCluster,
+  evidence: readonly FabricEvidence[],
+): Map<string, string> {
+  return new Map([...topologiesOf(tested, evidence).values()].flatMap((topology) => [...leavesOf(topology)]));
+}
+
+/** The uplinks of a fabric that is `inBaseline` are compared with that, and not with each other. */
+export function judgeFabrics(
+  tested: TestedCluster,
+  evidence: readonly FabricEvidence[],
+  inBaseline: readonly string[] = [],
+): Check[] {
   return onEachFabric(tested, evidence, (fabric, seen) => {
     const managers = verdictsOn(seen.managers, (queries) => judgeManagers(tested, fabric, queries));
     const lacksMaster = managers.some(({ fault }) => fault === "no-master");
     const ports = cardPorts(tested, fabric);
+    const topology = topologyOf(seen.links, ports);
+    const ofCables = ({ node, run }: FabricQuery): FabricVerdict[] =>
+      topology
+        ? judgeCables(fabric, ports, topology, node, lacksMaster)
+        : [toolFailed("iblinkinfo", node, run)];
     return [
       ["ib.manager", managers],
-      ["ib.links", verdictsOn(seen.links, (walk) => judgeCables(fabric, ports, walk, lacksMaster))],
+      ["ib.links", verdictsOn(seen.links, ofCables)],
+      ["ib.uplinks", topology && !inBaseline.includes(fabric.name) ? judgeUplinks(topology) : []],
       ["ib.ibdiagnet", verdictsOn(seen.ibdiagnet, (report) => [judgeIbdiagnet(report)])],
     ];
   });
@@ -90,7 +128,9 @@ export function judgeSwitches(tested: TestedCluster, evidence: readonly FabricEv
   return onEachFabric(tested, evidence, (fabric, { links, switchErrors }) => [
     [
       "ib.errors",
-      verdictsOn(switchErrors, (seen) => judgeSwitchErrors(cardPorts(tested, fabric), links, seen)),
+      verdictsOn(switchErrors, (seen) =>
+        judgeSwitchErrors(topologyOf(links, cardPorts(tested, fabric)), seen),
+      ),
     ],
   ]);
 }

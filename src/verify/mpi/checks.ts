@@ -1,14 +1,15 @@
 import type { ClusterNode, MpiSettings } from "../../model/cluster.js";
 import { installedMpi } from "../../mpi/installed.js";
 import { stackNamed } from "../../mpi/stacks.js";
-import { counted, figure } from "../../text/words.js";
+import { counted } from "../../text/words.js";
 import { type Check, type CheckId, fail, foldChecks, type NodesVerdict, skip, warn } from "../check.js";
 import { hasSlots, type Sessions, type TestedCluster, type TestedNode } from "../nodes/tested-cluster.js";
 import type { LinkEvidence } from "../pairs/test-link.js";
-import { describeEnd, ran } from "../run-tool.js";
+import { describeEnd } from "../run-tool.js";
 import { type JobOptions, type MpiEvidence, type MpiJob, runJob } from "./job.js";
 import { type EarlierEvidence, type MpiObstacle, planJob } from "./plan.js";
-import { MARK, type Mark, markHost, markText, markValue, readMarks } from "./program.js";
+import { MARK, type Mark, markHost, markValue, readMarks } from "./program.js";
+import { describeSpeed, judgeSpeeds, mpiSpeeds } from "./speed.js";
 import { judgeRails, judgeTransport } from "./transport.js";
 
 const OBSTACLE_FIXES: Readonly<Record<MpiObstacle["stage"], string>> = {
@@ -99,14 +100,17 @@ export function judgeMpi(
   const job: NodesVerdict[] = [];
   const transport: NodesVerdict[] = [];
   const rails: NodesVerdict[] = [];
+  const speed: NodesVerdict[] = [];
   const cleanup: NodesVerdict[] = [];
   if (result?.stage === "run") {
     job.push(judgeRun(stack, result, hosts, links));
     // A job that hangs in MPI_Finalize has sent all its messages.
     if (job[0]?.status === "pass" || finishedRanks(readMarks(result.run.output)) === result.ranks)
       transport.push(...judgeTransport(stack, result, hosts));
-    if (transport.length > 0 && transport.every(({ status }) => status === "pass"))
+    if (transport.length > 0 && transport.every(({ status }) => status === "pass")) {
       rails.push(...judgeRails(result, hosts));
+      speed.push(...judgeSpeeds(mpiSpeeds(result.run.output, hosts), hosts, links));
+    }
     if (result.untidy.length > 0) {
       const summary = "the job's processes and files could not be removed; the node tries again by itself";
       cleanup.push({ status: "warn", nodes: result.untidy, summary });
@@ -124,6 +128,7 @@ export function judgeMpi(
   return foldChecks([
     ...named("mpi.job", [...job, ...skips]),
     ...named("mpi.transport", [...transport, ...skips]),
+    ...named("mpi.speed", speed),
     ...named("mpi.rails", rails),
     ...named("mpi.cleanup", cleanup),
   ]);
@@ -173,37 +178,8 @@ function judgeRun(
   }
   if (finished !== ranks) return failOn(hosts, `${counted(finished, "rank")} finished, expected ${ranks}`);
 
-  const summary = `${counted(ranks, "rank")} on ${counted(hosts.length, "node")}, every byte right${describeSpeed(marks, hosts, links)}`;
+  const summary = `${counted(ranks, "rank")} on ${counted(hosts.length, "node")}, every byte right${describeSpeed(mpiSpeeds(run.output, hosts), links)}`;
   return { status: "pass", nodes: hosts.map(({ name }) => name), summary };
-}
-
-/** The end of a job's summary: its latency and bandwidth, beside perftest's between the same two nodes. */
-function describeSpeed(
-  marks: readonly Mark[],
-  hosts: readonly TestedNode[],
-  links: readonly LinkEvidence[],
-): string {
-  const speed = marks.find(({ name }) => name === "speed");
-  if (!speed) return "";
-  const pair = [speed.host, markText(speed, "peer")].map(
-    (host) => hosts.find(({ facts }) => markHost(facts.system) === host)?.node.name ?? String(host),
-  );
-  const between = links.filter(
-    ({ client, server }) =>
-      client.node !== server.node && pair.includes(client.node) && pair.includes(server.node),
-  );
-  const own = `${figure(markValue(speed, "microseconds"))} µs, ${figure(markValue(speed, "gbps"))} Gb/s`;
-  return `; ${own} from ${pair.join(" to ")}${perftestFigures(between)}`;
-}
-
-/** The best of the pair's links. */
-function perftestFigures(links: readonly LinkEvidence[]): string {
-  const [latencies = [], bandwidths = []] = (["latency", "bandwidth"] as const).map((test) =>
-    links.flatMap(({ [test]: step }) => (ran(step) ? (step.figure ?? []) : [])),
-  );
-  if (latencies.length === 0 || bandwidths.length === 0) return "";
-  const rails = links.length > 1 ? " on one rail" : "";
-  return ` (perftest: ${figure(Math.min(...latencies))} µs, ${figure(Math.max(...bandwidths))} Gb/s${rails})`;
 }
 
 /** Warns where no MPI job is called for, and gives nothing where one is. */

@@ -3,7 +3,7 @@ import { stackNamed } from "../../mpi/stacks.js";
 import { sh, shellScript } from "../../text/shell.js";
 import { counted } from "../../text/words.js";
 import { inLoginShell, scriptOutput } from "../access/login-shell.js";
-import type { Counters } from "../nodes/counters.js";
+import type { Counters } from "../../facts/counters.js";
 import { SCRATCH_CANDIDATES } from "../nodes/facts.js";
 import { accountOf, type Sessions, type TestedCluster } from "../nodes/tested-cluster.js";
 import { runTool, type ToolRun } from "../run-tool.js";
@@ -16,7 +16,7 @@ import {
   placeRanks,
   RANKS_PER_NODE,
 } from "./plan.js";
-import { type Build, buildProgram } from "./program.js";
+import { type Build, buildOnAnyNode } from "./program.js";
 import { commonScratchFolder, type JobHost, Workspace } from "./workspace.js";
 
 const READ_SECONDS = 15;
@@ -108,7 +108,7 @@ export async function runJob(
   }
   onProgress(`compiling the MPI test with ${launch.stack}`);
   const key = buildKey(launch);
-  const build = builds?.get(key) ?? (await buildProgram(session, first.account, launch));
+  const build = builds?.get(key) ?? (await buildOnAnyNode(launch, tested, sessions));
   if ("stage" in build) return build;
   builds?.set(key, build);
 

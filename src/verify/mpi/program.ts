@@ -5,11 +5,18 @@ import { packagePath } from "../../text/package-path.js";
 import { shellScript } from "../../text/shell.js";
 import { inLoginShell, scriptOutput } from "../access/login-shell.js";
 import type { Account } from "../nodes/facts.js";
+import { accountOf, hasSlots, type Sessions, type TestedCluster } from "../nodes/tested-cluster.js";
 import { attempt, describeEnd } from "../run-tool.js";
 import type { Launch, MpiObstacle } from "./plan.js";
 
 const BUILD_SECONDS = 90;
 const COMPILE = ["mpicc", "-std=c99", "-O1", "-o", "mpi-check", "mpi-check.c"];
+
+const MOST_BUILDS = 4;
+
+/** From the shell, Open MPI's wrapper, and the compiler itself when it lacks headers or start files. */
+const NO_COMPILER =
+  /(mpicc|g?cc)['’]?: (command not found|No such file)|unable to find the specified compiler|\.h: No such file|cannot find \w*crt/;
 
 export const MARK = /provision-mpi (\w+) host=(\S+) (.*)/;
 
@@ -26,8 +33,39 @@ export interface Mark {
   readonly details: string;
 }
 
-/** Compiles the test program on the launching node, as the user, with the compiler that their set-up gives. */
-export async function buildProgram(
+/** A compute node's image may have no compiler. Nodes without slots, such as the login node, are then the likeliest to. */
+export async function buildOnAnyNode(
+  launch: Launch,
+  { reachable }: TestedCluster,
+  sessions: Sessions,
+): Promise<Build | MpiObstacle> {
+  const launching = reachable.filter(({ name }) => name === launch.hosts[0]?.node);
+  const candidates = new Set([...launching, ...reachable.filter((one) => !hasSlots(one)), ...reachable]);
+  const obstacles: MpiObstacle[] = [];
+  for (const testedNode of candidates) {
+    const account = accountOf(testedNode, launch.user);
+    if (!account || testedNode.ports.some(({ barred }) => barred)) continue;
+    const build = await buildProgram(sessions.of(testedNode.name), account, launch);
+    if (!("stage" in build)) return build;
+    const [first = build] = obstacles;
+    if (
+      obstacles.push(build) === MOST_BUILDS ||
+      first.stage !== "compile" ||
+      !NO_COMPILER.test(first.output ?? "")
+    )
+      break;
+  }
+  return (
+    obstacles[0] ?? {
+      stage: "compile",
+      nodes: launching.map(({ name }) => name),
+      problem: `no node has the user ${launch.user}`,
+    }
+  );
+}
+
+/** Compiles the test program as the user, with the compiler that their set-up gives. */
+async function buildProgram(
   session: Session,
   account: Account,
   launch: Launch,

@@ -6,7 +6,7 @@ import { stackNamed } from "../../mpi/stacks.js";
 import { groupBy } from "../../text/groups.js";
 import { figure, listSome, span } from "../../text/words.js";
 import { type NodesVerdict, skip } from "../check.js";
-import type { Counters } from "../nodes/counters.js";
+import type { Counters } from "../../facts/counters.js";
 import type { TestedNode } from "../nodes/tested-cluster.js";
 import type { MpiJob } from "./job.js";
 import { type Mark, markHost, markValue, readMarks } from "./program.js";
@@ -27,8 +27,19 @@ const RAILS_FIX =
   "UCX spreads large messages over rails of like speed, and libfabric uses one. Look for UCX_NET_DEVICES and UCX_MAX_RNDV_RAILS in the user's profile and in the inventory.";
 
 const FILES = {
-  sent: { words: "counters/port_xmit_data", packets: "hw_counters/sent_pkts", netdev: "tx_bytes" },
-  received: { words: "counters/port_rcv_data", packets: "hw_counters/rcvd_pkts", netdev: "rx_bytes" },
+  // Broadcom's and Intel's drivers count RDMA's bytes under names of their own.
+  sent: {
+    words: "counters/port_xmit_data",
+    bytes: ["tx_bytes", "ip4OutOctets"],
+    packets: "hw_counters/sent_pkts",
+    netdev: "tx_bytes",
+  },
+  received: {
+    words: "counters/port_rcv_data",
+    bytes: ["rx_bytes", "ip4InOctets"],
+    packets: "hw_counters/rcvd_pkts",
+    netdev: "rx_bytes",
+  },
 } as const;
 
 /** Old cards have 32-bit counters, which stop here. */
@@ -187,6 +198,8 @@ export function rdmaTraffic(
       const packets = growth(`${folder}/${files.packets}`);
       return packets && packets * pathMtu(interfaces.find(({ name }) => name === device.parent)?.mtu ?? 0);
     }
+    const bytes = files.bytes.flatMap((name) => growth(`${folder}/hw_counters/${name}`) ?? []);
+    if (bytes.length > 0) return bytes[0];
     const words = growth(`${folder}/${files.words}`);
     const overIp = countedInterfaces(rail, interfaces)
       .map(({ name }) => growth(`/sys/class/net/${name}/statistics/${files.netdev}`) ?? 0)

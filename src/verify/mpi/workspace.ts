@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { Cluster } from "../../model/cluster.js";
 import { raw, sh, shellScript } from "../../text/shell.js";
-import { type Counters, trafficCounters } from "../nodes/counters.js";
+import { type Counters, trafficCounters } from "../../facts/counters.js";
 import { type Account, SCRATCH_CANDIDATES } from "../nodes/facts.js";
 import { Sessions, type TestedNode } from "../nodes/tested-cluster.js";
 import { attempt, type ToolRun } from "../run-tool.js";

@@ -38,6 +38,7 @@ export function judgeNodes(tested: TestedCluster): Check[] {
     ...each("rdma.port", ({ ports }) => ports.map(judgeLink)),
     ...judgeCardPorts(tested),
     ...judgeVersions(tested),
+    ...each("gpu.direct", ({ facts }) => (facts.adapterDetails.hasGpu ? [skip(GPUS_UNTESTED)] : [])),
     ...each("ip.address", ({ ports }) => ports.flatMap(judgeAddress)),
     ...each("ip.mode", ({ ports }) => ports.flatMap((port) => judgeMode(port, modes.get(port.fabric)))),
     ...each("ip.mtu", ({ ports }) => ports.flatMap((port) => judgeMtu(port, usualMtu.get(port.fabric)))),
@@ -45,6 +46,8 @@ export function judgeNodes(tested: TestedCluster): Check[] {
     ...each("ip.names", ({ node, facts }) => judgeNames(node, facts.wrongNames)),
   ]);
 }
+
+export const GPUS_UNTESTED = "GPUDirect was not tested: all traffic came from the host's memory";
 
 const MOST_REASONS_SHOWN = 6;
 

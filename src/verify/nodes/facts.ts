@@ -6,7 +6,7 @@ import { subnetManagers } from "../../facts/subnet-managers.js";
 import { system } from "../../facts/system.js";
 import type { Fact, Facts } from "../../model/fact.js";
 import { sh } from "../../text/shell.js";
-import { errorCounters } from "./counters.js";
+import { errorCounters } from "../../facts/counters.js";
 import { wrongNames } from "./names.js";
 
 export interface Account {

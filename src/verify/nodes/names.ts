@@ -1,7 +1,8 @@
 import { shown } from "../../facts/fields.js";
-import { type ClusterNode, hostEntries } from "../../model/cluster.js";
+import { type Cluster, type ClusterNode, hostEntries, type Scope } from "../../model/cluster.js";
 import type { Fact } from "../../model/fact.js";
 import { inSubnet, isAddress } from "../../text/ipv4.js";
+import { memoize } from "../../text/memoize.js";
 import { sh, shellScript } from "../../text/shell.js";
 import { listSome } from "../../text/words.js";
 import { pass, type Verdict, warn } from "../check.js";
@@ -11,6 +12,29 @@ export interface WrongName {
   readonly expected: string;
   /** The address that a program would try first, or a second one on the fabric. */
   readonly seen?: string;
+  /** The time ran out before it was looked up. */
+  readonly isUntried?: true;
+}
+
+/** Up to this many names, every node looks all of them up. */
+const FEW_NAMES = 256;
+const NODES_WITH_ALL_NAMES = 3;
+const NEIGHBOURS = 16;
+
+const entriesOf = memoize(({ nodes }: Cluster) => ({
+  all: nodes.flatMap(hostEntries),
+  places: new Map(nodes.map(({ name }, at) => [name, at])),
+}));
+
+/** In a large cluster only the first nodes look every name up. The others take their own, the next nodes', and the first's. */
+export function namesToCheck({ cluster, node }: Scope): ReturnType<typeof hostEntries> {
+  const { all, places } = entriesOf(cluster);
+  const at = places.get(node.name) ?? 0;
+  if (all.length <= FEW_NAMES || at < NODES_WITH_ALL_NAMES) return all;
+  const { nodes } = cluster;
+  return [...new Set([...nodes.slice(at, at + NEIGHBOURS), ...nodes.slice(0, NODES_WITH_ALL_NAMES)])].flatMap(
+    hostEntries,
+  );
 }
 
 /** getent does not say which key an answer belongs to, so this key, which answers itself, follows each name. */
@@ -19,13 +43,13 @@ const SEPARATOR = "0.0.0.1";
 /** The cluster's host names that do not lead to their address on this node. */
 export const wrongNames: Fact<readonly WrongName[]> = {
   name: "wrongNames",
-  probe({ cluster }) {
-    const entries = cluster.nodes.flatMap(hostEntries);
+  probe({ cluster, node }) {
+    const entries = namesToCheck({ cluster, node });
     if (entries.length === 0) return "";
     return sh`
 printf 'subnet %s\n' ${cluster.fabrics.flatMap(({ subnet }) => subnet ?? [])}
 printf '%s\t%s\n' ${entries.flatMap(({ name, address }) => [name, address])}
-RES_OPTIONS='timeout:1 attempts:1' timeout 20 stdbuf -oL getent ahostsv4 -- ${entries.flatMap(({ name }) => [name, SEPARATOR])}`;
+RES_OPTIONS='timeout:1 attempts:2' timeout 20 stdbuf -oL getent ahostsv4 -- ${entries.flatMap(({ name }) => [name, SEPARATOR])}`;
   },
   parse(output) {
     const answers: string[][] = [[]];
@@ -40,7 +64,8 @@ RES_OPTIONS='timeout:1 attempts:1' timeout 20 stdbuf -oL getent ahostsv4 -- ${en
       [other, expected].every(isAddress) &&
       subnets.some((subnet) => inSubnet(other, subnet) && inSubnet(expected, subnet));
     return [...output.matchAll(/^(\S+)\t(\S+)$/gm)]
-      .map(([, name = "", expected = ""], index) => {
+      .map(([, name = "", expected = ""], index): WrongName => {
+        if (index >= answers.length - 1 && index > 0) return { name, expected, isUntried: true };
         const [first, ...later] = answers[index] ?? [];
         return { name, expected, seen: first === expected ? (later.find(rivals(expected)) ?? first) : first };
       })
@@ -71,5 +96,5 @@ export function judgeNames(node: ClusterNode, allWrong: readonly WrongName[]): V
     const fix = "Take the name off the loopback line in /etc/hosts.";
     return [warn("the node's own name gives a loopback address", fix)];
   }
-  return [pass("every host name of the cluster gives its address")];
+  return [pass("the cluster's host names give their addresses")];
 }

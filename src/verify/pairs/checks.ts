@@ -6,16 +6,19 @@ import { ipObstacle, verbsObstacle } from "../nodes/ports.js";
 import { type TestedCluster, type TestedNode, UNREACHABLE } from "../nodes/tested-cluster.js";
 import { ran, type Skipped } from "../run-tool.js";
 import { type Exchange, exchangeOutput, exchangeProblem } from "./exchange.js";
-import { membersOn, portKey, usablePorts } from "./links.js";
-import { ALL_PAIRS_UP_TO } from "./schedule.js";
+import { type LinkEnd, membersOn, portKey, usablePorts } from "./links.js";
+
 import {
+  figureOf,
   type Measure,
   missedBandwidth,
   missedLatency,
   outliers,
   railFinder,
   type RailFinder,
+  slowLinks,
 } from "./speed.js";
+import { blameFinder } from "./slow-ports.js";
 import { judgePing, type LinkEvidence, pathState } from "./test-link.js";
 
 /** One test's result on one link. Links with the same status and summary become one check. */
@@ -65,9 +68,9 @@ const LINK_CHECKS: readonly LinkCheck[] = [
     id: "rdma.latency",
     needsIp: false,
     measure: "latency",
-    judge(link, fabric) {
+    judge(link, fabric, railAt) {
       const verdict = judgeExchange(link, fabric, link.latency, "RDMA send");
-      const most = missedLatency(link, fabric);
+      const most = missedLatency(link, fabric, railAt);
       return most === undefined ? verdict : missed(link, verdict, `at most ${most} µs`);
     },
   },
@@ -99,20 +102,22 @@ function judgeFabric(
 ): Check[] {
   const unit = linkCheck.measure && UNITS[linkCheck.measure];
   const medians = linkCheck.measure && outliers(links, linkCheck.measure, fabric, railAt);
+  const { blamed, collided } = sortSlowLinks(links, linkCheck.measure, fabric, railAt);
   const judged = links.flatMap((link) => {
     const verdict = linkCheck.judge(link, fabric, railAt);
-    if (!verdict) return [];
+    if (!verdict || collided.has(link)) return [];
     const median = verdict.status === "pass" && medians?.get(link);
     return { link, ...(median ? behindPeers(link, verdict, `${figure(median)} ${unit}`) : verdict) };
   });
   return groupBy(judged, ({ status, summary, fix }) => [status, summary, fix]).map((alike): Check => {
     const [{ link: sample, status, summary, fix, output, fault, reason }] = alike;
-    const nodes = [...new Set(alike.flatMap(({ link }) => [link.client.node, link.server.node]))];
+    const endsOf = (link: LinkEvidence): readonly LinkEnd[] => blamed.get(link) ?? [link.client, link.server];
+    const nodes = [...new Set(alike.flatMap(({ link }) => endsOf(link).map(({ node }) => node)))];
     const figures = alike.flatMap((verdict) => verdict.figure ?? []);
     const result = unit && figures.length > 0 ? `${summary}: ${span(figures, unit)}` : summary;
     const check = { id: linkCheck.id, status, nodes };
     if (status !== "pass") {
-      const pairs = listSome([...new Set(alike.map(({ link }) => pairName(link)))]);
+      const pairs = listSome([...new Set(alike.map(({ link }) => endsOf(link).map(portKey).join(" → ")))]);
       return {
         ...check,
         summary: `${pairs} on fabric ${fabric.name}: ${result}`,
@@ -124,12 +129,47 @@ function judgeFabric(
     }
     if (sample.client.node === sample.server.node)
       return { ...check, ...warn(`${result}, only to itself: it has no peer on fabric ${fabric.name}`) };
-    return { ...check, summary: `${result} (${counted(alike.length, "pair")} on fabric ${fabric.name})` };
+    return {
+      ...check,
+      summary: `${result} (${counted(alike.length, "pair")} on fabric ${fabric.name})${crowdFigures(linkCheck, links, collided)}`,
+    };
   });
 }
 
-function pairName({ client, server }: LinkEvidence): string {
-  return [client, server].map(portKey).join(" → ");
+/**
+ * `blamed` has the one slow port of a link, where the other end has done better. `collided` are the links that were
+ * slow only among others and tell nothing new: their ports have done better, or were slow alone too.
+ */
+function sortSlowLinks(
+  links: readonly LinkEvidence[],
+  measure: Measure | undefined,
+  fabric: Fabric,
+  railAt: RailFinder,
+): { blamed: Map<LinkEvidence, LinkEnd[]>; collided: Set<LinkEvidence> } {
+  if (!measure) return { blamed: new Map(), collided: new Set() };
+  const slow = [...slowLinks(links, measure, fabric, railAt).keys()];
+  const blame = blameFinder(links, new Set(slow), measure);
+  const slowAlone = new Set(slow.flatMap((link) => (link.crowded ? [] : blame(link).map(portKey))));
+  return {
+    blamed: new Map(slow.flatMap((link) => (blame(link).length === 1 ? [[link, blame(link)] as const] : []))),
+    collided: new Set(
+      slow.filter((link) => link.crowded && blame(link).every((end) => slowAlone.has(portKey(end)))),
+    ),
+  };
+}
+
+/** What the pairs reached that were slower while others were sending. */
+function crowdFigures(
+  { measure }: LinkCheck,
+  links: readonly LinkEvidence[],
+  collided: ReadonlySet<LinkEvidence>,
+): string {
+  const figures = links.flatMap((link) => {
+    const gbps = figureOf(link, "bandwidth") ?? 0;
+    return collided.has(link) ? gbps : (link.gbpsInCrowd ?? gbps) < gbps ? (link.gbpsInCrowd ?? []) : [];
+  });
+  if (measure !== "bandwidth" || figures.length === 0) return "";
+  return `; ${counted(figures.length, "pair")} had ${span(figures, "Gb/s")} while others were sending`;
 }
 
 function untestedPorts({ id, needsIp }: LinkCheck, { reachable, unreachable }: TestedCluster): Check[] {
@@ -169,8 +209,7 @@ function judgeExchange(
 }
 
 function missed(link: LinkEvidence, verdict: LinkVerdict, expected: string): LinkVerdict {
-  const fix =
-    "Check the link's rate and other load on these nodes, or set the fabric's expect in the inventory.";
+  const fix = "Check the link's rate and other load on these nodes, or set expect for the HCA or its fabric.";
   const summary = `${verdict.summary}, expected ${expected}${crowdNote(link)}`;
   return { ...verdict, status: link.crowded ? "warn" : "fail", summary, fix, fault: "slow-traffic" };
 }
@@ -195,7 +234,7 @@ function judgeCoverage(
   const present = membersOn(fabric, reachable);
   const possible = (present.length * (present.length - 1)) / 2;
   const pairs = new Set(links.map(({ client, server }) => `${client.node} ${server.node}`)).size;
-  if (present.length <= ALL_PAIRS_UP_TO || pairs >= possible) return [];
+  if (pairs >= possible) return [];
   const ports = present.flatMap(usablePorts).filter((port) => port.fabric === fabric).length;
   const tried = new Set(links.flatMap(({ client, server }) => [portKey(client), portKey(server)])).size;
   const summary = `${tried} of ${ports} active ports on fabric ${fabric.name}, in ${pairs} of ${possible} pairs of nodes (--all-pairs tests every pair)`;

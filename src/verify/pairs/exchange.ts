@@ -71,18 +71,31 @@ interface ExchangeProblem extends Problem {
   readonly reason?: "no-control-connection";
 }
 
-/** Runs the tools side by side, in three round trips. The two sessions may be the same one. */
+export interface ExchangeCall {
+  /** The two may be the same one. */
+  readonly client: Session;
+  readonly server: Session;
+  readonly tool: PairTool;
+}
+
+/** Runs them all side by side, in three round trips. */
+export async function exchangeMany(calls: readonly ExchangeCall[]): Promise<Exchange[]> {
+  const first = await exchangeOnce(calls);
+  const again = calls.filter((call) => {
+    const result = first.get(call);
+    return result?.figure === undefined && PASSING_TROUBLE.test(result?.client?.output ?? "");
+  });
+  const results = new Map([...first, ...(await exchangeOnce(again))]);
+  return calls.flatMap((call) => results.get(call) ?? []);
+}
+
 export async function exchangeAll(
   client: Session,
   server: Session,
   tools: readonly PairTool[],
 ): Promise<Map<PairTool, Exchange>> {
-  const first = await exchangeOnce(client, server, tools);
-  const again = tools.filter((tool) => {
-    const result = first.get(tool);
-    return result?.figure === undefined && PASSING_TROUBLE.test(result?.client?.output ?? "");
-  });
-  return new Map([...first, ...(await exchangeOnce(client, server, again))]);
+  const results = await exchangeMany(tools.map((tool) => ({ client, server, tool })));
+  return new Map(tools.flatMap((tool, at) => (results[at] ? [[tool, results[at]] as const] : [])));
 }
 
 export async function exchange(client: Session, server: Session, tool: PairTool): Promise<Exchange> {
@@ -91,25 +104,49 @@ export async function exchange(client: Session, server: Session, tool: PairTool)
   return result;
 }
 
-async function exchangeOnce(
-  clientSession: Session,
-  serverSession: Session,
-  tools: readonly PairTool[],
-): Promise<Map<PairTool, Exchange>> {
-  const results = new Map<PairTool, Exchange>();
-  if (tools.length === 0) return results;
-  const servers = await startServers(serverSession, tools);
-  const calls = tools.flatMap((tool, index) => {
-    const port = servers.ports[index];
-    return port === undefined ? [] : { tool, port };
-  });
-  const clientRuns = await runClients(clientSession, calls);
-  const serverRuns = await servers.stop();
-  for (const [index, tool] of tools.entries()) {
-    const [server, client] = [serverRuns[index], clientRuns[calls.findIndex((call) => call.tool === tool)]];
-    const figure = client?.status === 0 ? tool.figure(client.output) : undefined;
-    if (server) results.set(tool, { server, client, figure });
-  }
+function bySession(calls: readonly ExchangeCall[], end: "client" | "server"): [Session, ExchangeCall[]][] {
+  const groups = new Map<Session, ExchangeCall[]>();
+  for (const call of calls) groups.set(call[end], [...(groups.get(call[end]) ?? []), call]);
+  return [...groups];
+}
+
+async function exchangeOnce(calls: readonly ExchangeCall[]): Promise<Map<ExchangeCall, Exchange>> {
+  const started = await Promise.all(
+    bySession(calls, "server").map(async ([session, own]) => ({
+      own,
+      servers: await startServers(
+        session,
+        own.map(({ tool }) => tool),
+      ),
+    })),
+  );
+  const ports = new Map(
+    started.flatMap(({ own, servers }) => own.map((call, at) => [call, servers.ports[at]] as const)),
+  );
+  const clientRuns = new Map<ExchangeCall, ToolRun | undefined>();
+  await Promise.all(
+    bySession(
+      calls.filter((call) => ports.get(call) !== undefined),
+      "client",
+    ).map(async ([session, own]) => {
+      const runs = await runClients(
+        session,
+        own.map((call) => ({ tool: call.tool, port: ports.get(call) ?? "" })),
+      );
+      for (const [at, call] of own.entries()) clientRuns.set(call, runs[at]);
+    }),
+  );
+  const results = new Map<ExchangeCall, Exchange>();
+  await Promise.all(
+    started.map(async ({ own, servers }) => {
+      const serverRuns = await servers.stop();
+      for (const [at, call] of own.entries()) {
+        const [server, client] = [serverRuns[at], clientRuns.get(call)];
+        const figure = client?.status === 0 ? call.tool.figure(client.output) : undefined;
+        if (server) results.set(call, { server, client, figure });
+      }
+    }),
+  );
   return results;
 }
 

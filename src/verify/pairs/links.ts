@@ -1,3 +1,4 @@
+import { FULL_MEMBER } from "../../facts/network.js";
 import type { Rail } from "../../facts/rails.js";
 import type { ClusterNode, Fabric } from "../../model/cluster.js";
 import { ipObstacle, type Port, verbsObstacle } from "../nodes/ports.js";
@@ -7,6 +8,8 @@ export interface LinkEnd {
   readonly device: string;
   readonly port: number;
   readonly gidIndex?: number;
+  /** Absent for index 0. */
+  readonly pkeyIndex?: number;
   /** Absent when the HCA has no working address. */
   readonly address?: string;
   /** Of the interface that holds the address. */
@@ -56,13 +59,28 @@ export function linksBetween(client: LinkNode, server: LinkNode): PlannedLink[] 
     return Array.from({ length: Math.max(ours.length, theirs.length) }).flatMap((_, index) => {
       const [from, to] = [ours[index % ours.length], theirs[index % theirs.length]];
       if (!from || !to) return [];
+      const [nearKey, farKey] = commonKey(from.rail, to.rail);
       return {
-        link: { fabric: fabric.name, client: endOf(client, from), server: endOf(server, to) },
+        link: {
+          fabric: fabric.name,
+          client: { ...endOf(client, from), ...nearKey },
+          server: { ...endOf(server, to), ...farKey },
+        },
         fabric,
         detour: detourTo(server, client, fabric),
       };
     });
   });
+}
+
+/** Where both ports are only limited members at index 0: the first key of which both are full members, as UCX takes it. */
+function commonKey({ port: near }: Rail, { port: far }: Rail): Pick<LinkEnd, "pkeyIndex">[] {
+  const isFull = ({ pkey }: { readonly pkey: number }): boolean => (pkey & FULL_MEMBER) !== 0;
+  if ([...near.pkeys, ...far.pkeys].some((entry) => entry.index === 0 && isFull(entry))) return [];
+  const shared = near.pkeys
+    .filter(isFull)
+    .flatMap((own) => far.pkeys.flatMap((theirs) => (theirs.pkey === own.pkey ? [[own, theirs]] : [])));
+  return (shared[0] ?? []).map(({ index }) => ({ pkeyIndex: index }));
 }
 
 /** For each node, links to itself on the fabrics where it has no peer. */

@@ -1,7 +1,7 @@
 import type { Rail } from "../../facts/rails.js";
-import type { Fabric } from "../../model/cluster.js";
+import { expectationOf, type Fabric } from "../../model/cluster.js";
 import { groupBy } from "../../text/groups.js";
-import { pcieCeiling, portRate } from "../fabric/rates.js";
+import { pcieCeiling, portRate } from "../../model/rates.js";
 import type { TestedCluster } from "../nodes/tested-cluster.js";
 import { ran } from "../run-tool.js";
 import type { LinkEnd } from "./links.js";
@@ -47,30 +47,56 @@ export function missedBandwidth(
 }
 
 /** The inventory's limit in microseconds, when messages went through and took longer. */
-export function missedLatency({ latency }: LinkEvidence, { expect }: Fabric): number | undefined {
-  const most = expect?.latencyUs;
+export function missedLatency(
+  { latency, client, server }: LinkEvidence,
+  fabric: Fabric,
+  railAt: RailFinder,
+): number | undefined {
+  const limits = [client, server].flatMap(
+    (end) => (railAt(end)?.hca.expect ?? fabric.expect)?.latencyUs ?? fabric.expect?.latencyUs ?? [],
+  );
+  const most = limits.sort((a, b) => b - a)[0];
   return most !== undefined && ran(latency) && (latency.figure ?? 0) > most ? most : undefined;
 }
 
 /** The least that RDMA writes between these ports should reach. */
 function leastBandwidth(fabric: Fabric, ends: readonly Rail[]): Threshold | undefined {
-  const gbps = fabric.expect?.bandwidthGbps;
-  if (gbps !== undefined) return { gbps, basis: "the inventory's figure" };
   const [one, other] = ends;
   // What a port sends to itself never reaches the link.
-  if (fabric.type === "soft-roce" || one?.port === other?.port) return undefined;
-  const [lowest] = ends
-    .flatMap(({ device, port }) => [
-      { ceiling: portRate(port)?.dataGbps, of: "the link's data rate" },
-      { ceiling: pcieCeiling(device.pci), of: "what PCIe carries" },
-    ])
-    .flatMap(({ ceiling, of }) => (ceiling === undefined ? [] : { ceiling, of }))
-    .sort((a, b) => a.ceiling - b.ceiling);
-  return (
-    lowest && {
-      gbps: Number((lowest.ceiling * PASS_SHARE).toPrecision(3)),
-      basis: `${PASS_SHARE * 100}% of ${lowest.of}`,
-    }
+  const hasCeilings = fabric.type !== "soft-roce" && one?.port !== other?.port;
+  const thresholds = ends.flatMap((rail): Threshold[] => {
+    const gbps = expectationOf(rail).bandwidthGbps;
+    if (gbps !== undefined) return [{ gbps, basis: "the inventory's figure" }];
+    const ceilings = {
+      "the link's data rate": portRate(rail.port)?.dataGbps,
+      "what PCIe carries": pcieCeiling(rail.device.pci),
+    };
+    return Object.entries(hasCeilings ? ceilings : {}).flatMap(([of, ceiling]) =>
+      ceiling === undefined
+        ? []
+        : { gbps: Number((ceiling * PASS_SHARE).toPrecision(3)), basis: `${PASS_SHARE * 100}% of ${of}` },
+    );
+  });
+  return thresholds.sort((a, b) => a.gbps - b.gbps)[0];
+}
+
+/** The links of one fabric that missed a threshold or are far behind their like, each with its share of what was expected. */
+export function slowLinks(
+  links: readonly LinkEvidence[],
+  measure: Measure,
+  fabric: Fabric,
+  railAt: RailFinder,
+): Map<LinkEvidence, number> {
+  const medians = outliers(links, measure, fabric, railAt);
+  return new Map(
+    links.flatMap((link) => {
+      const missed =
+        measure === "bandwidth"
+          ? missedBandwidth(link, fabric, railAt)?.gbps
+          : missedLatency(link, fabric, railAt);
+      const [figure, expected] = [figureOf(link, measure), missed ?? medians.get(link)];
+      return figure && expected ? [[link, shareOf(measure, figure, expected)] as const] : [];
+    }),
   );
 }
 
@@ -110,7 +136,8 @@ export function outliers(
 function ceilingOf({ client, server }: LinkEvidence, railAt: RailFinder): number {
   const rails = [client, server].flatMap((end) => railAt(end) ?? []);
   return Math.min(
-    ...rails.flatMap(({ port, device }) => [
+    ...rails.flatMap(({ port, device, hca }) => [
+      hca.expect?.bandwidthGbps ?? Infinity,
       portRate(port)?.dataGbps ?? Infinity,
       pcieCeiling(device.pci) ?? Infinity,
     ]),

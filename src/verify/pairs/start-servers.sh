@@ -17,6 +17,8 @@ launch() {
     printf -v hex %04X "$port"
     [[ $sockets =~ :$hex\ 0+:0000\ 0A ]] || break
   done
+  # The next server must not take it too.
+  sockets+=" :$hex 0:0000 0A"
   exec {pipe}< <(detach timeout -k 2 "$lifetime" stdbuf -oL "${@:2}" -p "$port" </dev/null 2>&1)
   ports+=("$port") pids+=("$!") pipes+=("$pipe")
 }

@@ -1,3 +1,4 @@
+import { groupBy } from "../../text/groups.js";
 import type { Sessions, TestedCluster, TestedNode } from "../nodes/tested-cluster.js";
 import { ran, type Skipped, type ToolRun } from "../run-tool.js";
 import type { Exchange } from "./exchange.js";
@@ -11,15 +12,8 @@ import {
   type PlannedLink,
 } from "./links.js";
 import { planRounds } from "./schedule.js";
-import {
-  figureOf,
-  missedBandwidth,
-  missedLatency,
-  outliers,
-  railFinder,
-  shareOf,
-  type Measure,
-} from "./speed.js";
+import { blameFinder } from "./slow-ports.js";
+import { figureOf, railFinder, slowLinks } from "./speed.js";
 import { isBroken, testLink, type LinkEvidence, type LinkTest } from "./test-link.js";
 
 /** Half a million pairs would bring gigabytes of output. Later links keep only that of what failed. */
@@ -30,11 +24,13 @@ const SUCCESS: ToolRun = { command: "", status: 0, output: "" };
 const MOST_FAILURES = 16;
 
 /** On a large fabric with thin uplinks most pairs are slow in a crowd, and each costs a few seconds alone. */
-const MOST_RETESTS = 32;
+const MOST_RETESTS = { ofSuspects: 96, ofTheRest: 32 };
 
 interface SweepOptions {
   /** Every pair, also on a fabric that is large enough to get a sample. */
   readonly allPairs?: boolean;
+  /** When the nodes are no longer ours, in milliseconds since 1970. */
+  readonly endsAt?: number;
 }
 
 /** Tests the links between pairs of nodes. A node is in one pair at a time, so no test disturbs another's port. */
@@ -42,7 +38,7 @@ export async function sweepPairs(
   tested: TestedCluster,
   sessions: Sessions,
   onProgress: (text: string) => void,
-  { allPairs = false }: SweepOptions = {},
+  { allPairs = false, endsAt = Infinity }: SweepOptions = {},
 ): Promise<LinkEvidence[]> {
   const results: LinkEvidence[] = [];
   const tests: LinkTest[] = [];
@@ -70,6 +66,7 @@ export async function sweepPairs(
     allPairs,
   );
   for (const [index, pairs] of rounds.entries()) {
+    if (Date.now() > endsAt) return results;
     onProgress(`RDMA between pairs, round ${index + 1} of ${rounds.length}`);
     await Promise.all(
       pairs.map(([client, server]) =>
@@ -83,12 +80,19 @@ export async function sweepPairs(
     reachable.map((testedNode, index) => testAll(loopbacks[index] ?? [], testedNode, testedNode)),
   );
 
-  for (const slow of slowInCrowd(tested, results)) {
-    onProgress(`RDMA from ${slow.client.node} to ${slow.server.node} again, alone`);
-    const index = results.indexOf(slow);
-    const test = tests[index];
-    if (test) results[index] = await testLink(test, sessions);
-  }
+  const retest = async (links: readonly LinkEvidence[]): Promise<void> => {
+    for (const slow of links) {
+      onProgress(`RDMA from ${slow.client.node} to ${slow.server.node} again, alone`);
+      const index = results.indexOf(slow);
+      const test = tests[index];
+      if (test && Date.now() < endsAt)
+        results[index] = { ...(await testLink(test, sessions)), gbpsInCrowd: figureOf(slow, "bandwidth") };
+    }
+  };
+  // One fast result clears a port. One that stays slow then gets a second partner.
+  await retest(slowInCrowd(tested, results).ofSuspects.slice(0, MOST_RETESTS.ofSuspects));
+  const { ofSuspects, all } = slowInCrowd(tested, results);
+  await retest([...new Set([...ofSuspects, ...all])].slice(0, MOST_RETESTS.ofTheRest));
   return results;
 }
 
@@ -128,27 +132,28 @@ class DeadPorts {
   }
 }
 
-/** The links that were too slow while others were sending, and so have to be measured alone. The slowest come first. */
-function slowInCrowd(tested: TestedCluster, links: readonly LinkEvidence[]): LinkEvidence[] {
+/** The links that were slow while others were sending: `all` with the slowest first, and one of each port that was never fast. */
+function slowInCrowd(
+  tested: TestedCluster,
+  links: readonly LinkEvidence[],
+): Record<"all" | "ofSuspects", LinkEvidence[]> {
   const railAt = railFinder(tested);
   const slow = tested.cluster.fabrics.flatMap((fabric) => {
     const own = links.filter((link) => link.fabric === fabric.name);
-    const behind = (measure: Measure, missed: (link: LinkEvidence) => number | undefined): Shortfall[] => {
-      const medians = outliers(own, measure, fabric, railAt);
-      return own.flatMap((link) => {
-        const [figure, expected] = [figureOf(link, measure), missed(link) ?? medians.get(link)];
-        return link.crowded && figure && expected ? { link, share: shareOf(measure, figure, expected) } : [];
-      });
-    };
-    return [
-      ...behind("bandwidth", (link) => missedBandwidth(link, fabric, railAt)?.gbps),
-      ...behind("latency", (link) => missedLatency(link, fabric)),
-    ];
+    return (["bandwidth", "latency"] as const).flatMap((measure) => {
+      const shares = slowLinks(own, measure, fabric, railAt);
+      const blamed = blameFinder(own, new Set(shares.keys()), measure);
+      return [...shares].flatMap(([link, share]) =>
+        link.crowded ? { link, share, ports: blamed(link).map(portKey) } : [],
+      );
+    });
   });
-  return [...new Set(slow.sort((a, b) => a.share - b.share).map(({ link }) => link))].slice(0, MOST_RETESTS);
-}
-
-interface Shortfall {
-  readonly link: LinkEvidence;
-  readonly share: number;
+  slow.sort((a, b) => a.share - b.share);
+  const ofPorts = groupBy(
+    slow.filter(({ ports }) => ports.length > 0),
+    ({ ports }) => ports,
+  );
+  // A port with many slow links is likelier to be at fault than one whose few have all collided.
+  const first = ofPorts.sort((a, b) => b.length - a.length).flatMap((own) => own.at(-1)?.link ?? []);
+  return { all: slow.map(({ link }) => link), ofSuspects: [...new Set(first)] };
 }

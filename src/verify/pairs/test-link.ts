@@ -26,6 +26,8 @@ export interface LinkEvidence extends Link {
   readonly latency: Exchange | Skipped;
   /** Other pairs were sending while the bandwidth was measured, perhaps over the same cable between switches. */
   readonly crowded?: boolean;
+  /** For a link that was measured again alone: its Gb/s among the others. */
+  readonly gbpsInCrowd?: number;
 }
 
 export interface Ping {

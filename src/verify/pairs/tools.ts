@@ -32,6 +32,9 @@ const CM_PINGS = 3;
 export const BANDWIDTH_HEADING = /BW average\[Mi?B\/sec\]/;
 /** From here on, 4 MiB take less than 10 ms. */
 const FAST_MEBIBYTES_A_SECOND = 400;
+/** One queue pair, or large messages, can stay well below the rate of a 400 Gb/s link. */
+const LINE_RATE = { queuePairs: 4, bytes: 65536 };
+const FULL_SPEED = ["-s", LINE_RATE.bytes, "-q", LINE_RATE.queuePairs];
 /** 0.5 s for each retry in place of 67 ms, so that a peer that stalls is not taken for a dead one. */
 const RETRY_TIMEOUT = ["-u", 17];
 
@@ -69,12 +72,19 @@ export function longBandwidthTest(
   // The peak, since one pause of the process spoils the average of so short a run.
   const mebibytesASecond = resultColumn(shortOutput, BANDWIDTH_HEADING, 2) ?? 0;
   if (mebibytesASecond < FAST_MEBIBYTES_A_SECOND) return undefined;
-  const messages = Math.ceil(mebibytesASecond / 2);
+  const mebibytes = Math.ceil(mebibytesASecond / 2);
+  const onEachQueuePair = (mebibytes * MEBIBYTE) / LINE_RATE.bytes / LINE_RATE.queuePairs;
   return {
-    ...perftest("ib_write_bw", ["-s", MEBIBYTE, "-n", messages], planned, host),
+    ...perftest("ib_write_bw", [...FULL_SPEED, "-n", onEachQueuePair], planned, host),
     figure: readBandwidth,
-    gigabits: toGigabits(messages),
+    gigabits: toGigabits(mebibytes),
   };
+}
+
+/** For a path that is known to work. It runs by the clock, so that streams which share a cable end together. */
+export function loadTest(planned: PlannedLink, host: string, seconds: number): LinkTool {
+  const tool = perftest("ib_write_bw", [...FULL_SPEED, "-t", 16, "-D", seconds], planned, host);
+  return { ...tool, seconds: tool.seconds + seconds, figure: readBandwidth };
 }
 
 export function latencyTest(planned: PlannedLink, host: string, measuredGbps?: number): LinkTool {
@@ -115,11 +125,12 @@ function perftest(
   { link, fabric }: PlannedLink,
   host: string,
 ): Omit<LinkTool, "figure"> {
-  const on = ({ device, port, gidIndex, cpus }: LinkEnd): Words => [
+  const on = ({ device, port, gidIndex, pkeyIndex, cpus }: LinkEnd): Words => [
     // Memory is placed where it is first touched, so the buffers follow the CPUs.
     ...(cpus === undefined ? [] : ["taskset", "-c", cpus]),
     ...[program, "-d", device, "-i", port],
     ...(gidIndex === undefined ? [] : ["-x", gidIndex]),
+    ...(pkeyIndex ? [`--pkey_index=${pkeyIndex}`] : []),
     ...(fabric.qos ? ["--tclass", trafficClass(fabric.qos)] : []),
     ...["-F", ...amount, ...RETRY_TIMEOUT],
   ];

@@ -6,15 +6,8 @@ import { chromium } from "playwright-core";
 import { which } from "zx";
 import { htmlReport } from "../../../src/report/html.js";
 import { junitReport } from "../../../src/report/junit.js";
-import { findingOf, HOSTILE, OCCASION, resultsOf } from "../../support/report-results.js";
+import { findingOf, HOSTILE, OCCASION, OFFLINE, resultsOf } from "../../support/report-results.js";
 
-const OFFLINE = [
-  "--disable-gpu",
-  "--disable-quic",
-  "--disable-background-networking",
-  "--disable-component-update",
-  "--disable-sync",
-];
 const SHOWN = HOSTILE.replace("\u001b", "\\x1b");
 const folder = await mkdtemp(join(tmpdir(), "provision-report-"));
 const browser = await chromium.launch({ executablePath: await which("chromium"), args: OFFLINE, timeout: 0 });
@@ -70,6 +63,7 @@ test.serial(
       "pairs",
       "nodes",
       "checks",
+      "to-do",
     ]);
     t.deepEqual(await texts("figure:first-child td[class]"), ["", "24", "96", "24", "", "✗", "96", "✗", ""]);
     t.deepEqual(await texts(".versions mark"), ["≠\u00a06.1.9"]);

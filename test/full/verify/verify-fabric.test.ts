@@ -1,4 +1,9 @@
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import test from "ava";
+import { chromium } from "playwright-core";
+import { which } from "zx";
+import { htmlReport } from "../../../src/report/html.js";
 import {
   judgeFabrics,
   judgeSwitches,
@@ -7,7 +12,8 @@ import {
 } from "../../../src/verify/fabric/index.js";
 import { Sessions, testedCluster } from "../../../src/verify/nodes/tested-cluster.js";
 import { fakeAdapters } from "../../stand-ins/sysfs.js";
-import { portGuid, SIM_DEVICE, startFabric, until } from "../../support/ibsim.js";
+import { OCCASION, OFFLINE } from "../../support/report-results.js";
+import { fatTree, portGuid, SIM_DEVICE, startFabric, until } from "../../support/ibsim.js";
 import { expectFaults } from "../../support/verify-cards.js";
 import { startCluster } from "../../support/verify-hosts.js";
 
@@ -31,23 +37,32 @@ async function start(t, links = {}) {
   return fabric;
 }
 
-/** With `meanwhile`, which stands for the traffic tests, it judges the switches' counters. */
-async function diagnose(meanwhile) {
+async function startStandby(fabric) {
+  const standby = fabric.startManager("h2", ["--priority", "14"]);
+  const isKnown = async () => (await fabric.run("h3", "saquery SMIR")).stdout.includes(fabric.guid("h2"));
+  await until("the master knows the standby", isKnown);
+  await until("it stands by", async () => (await fabric.run("h2", "sminfo -D 0")).stdout.includes("STANDBY"));
+  return standby;
+}
+
+/** `meanwhile` stands for the traffic tests. */
+async function examine(meanwhile) {
   const { cluster, connector } = hosts;
   const sessions = new Sessions(connector);
   try {
-    const tested = testedCluster(
-      cluster,
-      await Promise.all(cluster.nodes.map((node) => sessions.open(cluster, node))),
-    );
-    const evidence = await queryFabrics(tested, sessions, () => {});
-    if (!meanwhile) return judgeFabrics(tested, JSON.parse(JSON.stringify(evidence)));
-    await meanwhile();
-    return judgeSwitches(tested, await readSwitchesAfter(tested, sessions, evidence));
+    const nodes = await Promise.all(cluster.nodes.map((node) => sessions.open(cluster, node)));
+    const tested = testedCluster(cluster, nodes);
+    const before = await queryFabrics(tested, sessions, () => {});
+    await meanwhile?.();
+    const fabrics = JSON.parse(JSON.stringify(await readSwitchesAfter(tested, sessions, before)));
+    const checks = [...judgeFabrics(tested, fabrics), ...judgeSwitches(tested, fabrics)];
+    return { cluster, checks, evidence: { nodes, fabrics, links: [] } };
   } finally {
     await sessions.close();
   }
 }
+
+const diagnose = async (meanwhile) => (await examine(meanwhile)).checks;
 
 test.serial("a narrow link and a slow one are found, on a fabric that has no manager", async (t) => {
   await start(t, { h2: "4xQDR", h3: "1xFDR" });
@@ -63,10 +78,7 @@ test.serial("a healthy fabric passes, until its standby and then its master end"
   const fabric = await start(t);
   const master = fabric.startManager("h1", ["--priority", "15"]);
   await until("the ports are active", async () => (await fabric.state("h3")) === "Active");
-  const standby = fabric.startManager("h2", ["--priority", "14"]);
-  const isKnown = async () => (await fabric.run("h3", "saquery SMIR")).stdout.includes(fabric.guid("h2"));
-  await until("the master knows the standby", isKnown);
-  await until("it stands by", async () => (await fabric.run("h2", "sminfo -D 0")).stdout.includes("STANDBY"));
+  const standby = await startStandby(fabric);
 
   const [managers, links] = await diagnose();
   t.like(managers, { id: "ib.manager", status: "pass" });
@@ -99,3 +111,64 @@ test.serial("a switch's errors count only when they grow during the tests", asyn
   await count(65535)();
   expectFaults(t, await diagnose(count(65535)), "ib.errors", ["warn h3", /the most it can count/]);
 });
+
+test.serial(
+  "on a fat tree of 1,000 hosts, every planted fault is found and drawn, and no other",
+  async (t) => {
+    const lost = Array.from({ length: 7 }, (_, at) => [`leaf9 spine${at + 2}`, null]);
+    const links = { h2: "4xQDR", h777: "1xFDR", "leaf20 spine3": "1xFDR", ...Object.fromEntries(lost) };
+    const text = fatTree({ leaves: 36, spines: 8, hosts: 28, links });
+    const fabric = await startFabric(ALL.split(","), { hosts: hosts.nodes, text });
+    t.teardown(() => fabric.stop());
+    fabric.startManager("h1", ["--priority", "15"]);
+    await until("the ports are active", async () => (await fabric.state("h3")) === "Active", 300);
+    await startStandby(fabric);
+    await fabric.command('PerformanceSet "leaf30"[33] PortCounters.LinkDownedCounter=120');
+
+    const started = Date.now();
+    const results = await examine(() =>
+      fabric.command('PerformanceSet "spine6"[14] PortCounters.PortRcvErrors=30000'),
+    );
+    const seconds = (Date.now() - started) / 1000;
+    t.log(`${seconds} s`);
+    t.true(seconds < 60);
+    const { checks } = results;
+    expectFaults(t, checks, "ib.manager", []);
+    // prettier-ignore
+    expectFaults(t, checks.toSorted((a, b) => a.summary.localeCompare(b.summary)), "ib.links", [
+    `warn ${ALL}`, /"leaf28" \w+ port 21 ↔ "h777" \w+ port 1: 14 Gb\/s/,
+    `fail ${ALL}`, /"spine3" \w+ port 20 ↔ "leaf20" \w+ port 31: 14 Gb\/s/,
+    "fail h2", /h2 ibsim0:1 ↔ "leaf1" \w+ port 2: 40 Gb\/s/,
+  ]);
+    expectFaults(t, checks, "ib.uplinks", [
+      `fail ${ALL}`,
+      /"leaf9" \w+ has 1 uplink for 28 hosts, expected 8/,
+    ]);
+    // prettier-ignore
+    expectFaults(t, checks.toSorted((a, b) => a.status.localeCompare(b.status)), "ib.errors", [
+    `fail ${ALL}`, /"spine6" \w+ port 14 ↔ "leaf14" \w+ port 34: PortRcvErrors \+30000/,
+    `warn ${ALL}`, /"spine5" \w+ port 30 ↔ "leaf30" \w+ port 33: LinkDownedCounter 120 from before/,
+  ]);
+
+    const path = join(fabric.directory, "report.html");
+    await writeFile(path, htmlReport({ ok: false, ...results }, OCCASION));
+    const browser = await chromium.launch({ executablePath: await which("chromium"), args: OFFLINE });
+    t.teardown(() => browser.close());
+    const page = await browser.newPage({ viewport: { width: 1200, height: 800 } });
+    await page.goto(`file://${path}`);
+    const counts = [
+      ".host",
+      ".switch",
+      ".host.fail",
+      ".host.warn",
+      ".switch.fail",
+      ".cable.fail",
+      ".cable.warn",
+    ];
+    t.deepEqual(
+      await Promise.all(counts.map((one) => page.locator(`svg ${one}`).count())),
+      [1008, 44, 1, 1, 1, 2, 1],
+    );
+    t.true(await page.evaluate("document.documentElement.scrollWidth <= innerWidth"));
+  },
+);

@@ -68,7 +68,14 @@ const nodes = (count, portsOf, factsOf = () => ({})) =>
 
 function discovered(discovered, nameTables = []) {
   const hosts = discovered.map(({ name }) => ({ name }));
-  const text = describeCluster({ name: "test", ssh: {}, users: [], hosts, discovered, nameTables });
+  const { text, lostPorts } = describeCluster({
+    name: "test",
+    ssh: {},
+    users: [],
+    hosts,
+    discovered,
+    nameTables,
+  });
   const { cluster, errors } = parseInventory(text, { directory: "/", home: "/" });
   if (!cluster) throw new Error(`${JSON.stringify(errors)}\n${text}`);
   const wiring = Object.fromEntries(
@@ -77,7 +84,7 @@ function discovered(discovered, nameTables = []) {
       hcas.map((hca) => `${hca.fabric} ${hca.device} ${hca.address}`),
     ]),
   );
-  return { text, cluster, wiring, yaml: parse(text) };
+  return { text, cluster, lostPorts, wiring, yaml: parse(text) };
 }
 
 test("a thousand alike nodes on two rails are one entry", (t) => {
@@ -90,6 +97,31 @@ test("a thousand alike nodes on two rails are one entry", (t) => {
   t.deepEqual(Object.keys(yaml.nodes), ["n[1-1000]"]);
   t.deepEqual(wiring.n777, ["a mlx5_0 10.0.3.27", "b mlx5_1 10.1.3.27"]);
   t.true(text.length < 1500, text);
+});
+
+for (const [kind, port] of Object.entries({ InfiniBand: ib, RoCE: eth })) {
+  const railsOf = (changed) => {
+    const all = nodes(4, (n) =>
+      [0, 1].map((rail) =>
+        port(`mlx5_${rail}`, `10.${rail}.0.${n}/24`, n === 3 && rail === 1 ? changed : {}),
+      ),
+    );
+    const { cluster, lostPorts } = discovered(all);
+    return expectAllOnFabric(cluster, lostPorts).nodes.map(({ hcas }) => hcas.length);
+  };
+  test(`a ${kind} rail without a link is still expected of the node that lacks it`, (t) =>
+    t.deepEqual(railsOf({ state: "DOWN", physicalState: "Polling", cidr: undefined }), [2, 2, 2, 2]));
+}
+
+test("a port that no node uses is expected of none", (t) => {
+  const unused = { state: "DOWN", physicalState: "Polling" };
+  const { cluster, lostPorts } = discovered(
+    nodes(3, (n) => [ib("mlx5_0", `10.0.0.${n}/24`), ib("mlx5_1", undefined, unused)]),
+  );
+  t.deepEqual(
+    expectAllOnFabric(cluster, lostPorts).nodes.map(({ hcas }) => hcas.length),
+    [1, 1, 1],
+  );
 });
 
 test("nodes are alike whatever their devices are called, and a card is picked only among several", (t) => {

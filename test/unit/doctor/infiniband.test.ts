@@ -52,7 +52,7 @@ const ROWS = [
 
   ["1X SDR", { n3: { port: rate(2.5, 1, "SDR"), ...NOT_JOINED }, link: touching("n3", { bandwidth: measured(1.9) }) }, "link.slow n3", /broadcast group/, /leaf2/],
   ["4X SDR, below the inventory's bandwidth", { fabric: { expect: { bandwidth_gbps: 25 } }, n3: { port: rate(10, 4, "SDR") }, link: touching("n3", { bandwidth: measured(7.6) }) }, "link.slow n3"],
-  ["4X SDR, with no rate in the inventory", { fabric: { rate: undefined }, n3: { port: rate(10, 4, "SDR") } }, "link.slow n3", /"warning"/],
+  ["4X SDR, with no rate in the inventory", { fabric: { rate: undefined }, n3: { port: rate(10, 4, "SDR") } }, "link.slow n3", /"error"/],
   ["4X SDR, and a node without RDMA", { n3: { port: rate(10, 4, "SDR") }, link: touching("n3", LINK.noRdma) }, "link.slow n3", "verbs.node n3"],
 
   ["a noisy host cable", { ...NOISY, all: RETRIES, n3: DAMAGE, switchErrors: { "leaf2:1": 7 } }, "link.errors n3", /symbol_error \+42/, /PortRcvErrors \+7/],

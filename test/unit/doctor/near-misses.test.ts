@@ -13,8 +13,10 @@ const loginTo = (node, text) => ({ login: (_, to) => to === node && text });
 const drops = (text) => ({
   doctorFacts: { dropRules: [{ place: "nftables chain inet/site/input", text, direction: "in" }] },
 });
-const check = (id, status) => ({
-  checks: [{ id, status, nodes: ["n2"], summary: "as the check says", fix: "Mend it." }],
+const check = (id, status, fault) => ({
+  checks: [
+    { id, status, nodes: ["n2"], summary: "as the check says", fix: "Mend it.", ...(fault && { fault }) },
+  ],
 });
 const obstacle = (stage, node) => ({
   obstacle: { stage, nodes: [node], problem: `the ${stage} step failed` },
@@ -61,6 +63,11 @@ const ROWS = [
   ["link.not-found n2", { n2: { device: { parent: "eth0" }, port: { netdev: "eth0" } } }, { n2: { facts: { rdma: [] } } }],
   ["link.switched-off n2", { n2: { netdev: { up: false, carrier: false }, port: { state: "DOWN" } } }, { n2: { netdev: { carrier: false }, port: { state: "DOWN" } } }],
   ["link.shaped n2", { n2: shaper("eth1") }, { n2: shaper("eth0") }],
+  ["link.bond n2", check("rdma.bond", "fail"), check("rdma.bond", "pass")],
+  ["link.slower n2", check("baseline.ports", "warn", "slower-port"), check("baseline.ports", "warn")],
+  ["link.history n2", check("ib.errors", "warn", "history-of-errors"), check("ib.errors", "fail", "damaged-on-host-cable")],
+  ["fabric.changed-cable n2", check("baseline.cables", "warn", "moved-cable"), check("baseline.cables", "skip")],
+  ["fabric.few-uplinks n2", check("ib.uplinks", "fail"), check("ib.uplinks", "pass")],
   ["fabric.bad-cable n2", check("ib.links", "fail"), check("ib.links", "skip")],
   ["fabric.ibdiagnet n2", check("ib.ibdiagnet", "warn"), { checks: [...check("ib.ibdiagnet", "warn").checks, ...check("ib.links", "fail").checks] }],
   ["address.missing n2", { n2: { netdev: { addresses: [] }, port: { gids: [] } } }, { n2: { netdev: { addresses: ["10.0.0.2/8", "192.0.2.2/24"] } } }],

@@ -58,9 +58,10 @@ test("ib.manager: a master that fell back on another routing engine warns", (t) 
 });
 
 const EDR = "4X      25.78125 Gbps Active/  LinkUp";
+const QDR = "4X          10.0 Gbps Active/  LinkUp";
 
 /** Two switches with two cables between them. n1 and n2 are on the first, n3 and someone else's machine on the second. */
-function linkInfo({ spare = "Down/ Polling", ...links }) {
+function linkInfo({ spare = "Down/ Polling", remark = "", ...links }) {
   const [a, b] = [(port) => [guidOf(50), "leaf a", port], (port) => [guidOf(51), "leaf b", port]];
   const host = (number) => [guidOf(number), `host "${number}" HCA-1`, 1];
   const cables = {
@@ -75,7 +76,7 @@ function linkInfo({ spare = "Down/ Polling", ...links }) {
   const lines = Object.entries(cables).flatMap(([key, ends]) =>
     (links[key] === null ? [] : [ends, ends.toReversed()]).map(
       ([from, [guid, name, port]]) =>
-        `${near(from)} ==( ${links[key] ?? EDR})==>  ${guid}      2    ${port}[  ] "${name}" ( )`,
+        `${near(from)} ==( ${links[key] ?? EDR})==>  ${guid}      2    ${port}[  ] "${name}" ( ${links[key] ? remark : ""})`,
     ),
   );
   return [...lines, `${near(a(9))} ==(                ${spare})==>             [  ] "" ( )`].join("\n");
@@ -87,7 +88,10 @@ for (const [title, fabric, links, ...faults] of [
   ["a narrow cable between switches", {}, { up2: EDR.replace("4X", "1X") }, `fail ${ALL}`, /"leaf b" \w+ port 8 ↔ "leaf a" \w+ port 8: 25 Gb\/s \(1X EDR\)/],
   ["FDR10", { rate: "EDR" }, { n2: "4X  10.0 Gbps (FDR10) Active/  LinkUp" }, "fail n2", /n2 mlx5_0:1 ↔ "leaf a" \w+ port 2: 40 Gb\/s \(4X FDR10\), expected 100/],
   ["someone else's slow machine", { rate: "EDR" }, { other: "4X 2.5 Gbps Active/  LinkUp" }, `warn ${ALL}`, /host "9" HCA-1.*4X SDR/],
-  ["one of two fast cables at the hosts' rate", { rate: "EDR" }, { up1: "4X 53.125 Gbps Active/  LinkUp", up2: "2X 53.125 Gbps Active/  LinkUp" }, `warn ${ALL}`, /2X HDR\), expected 200/],
+  ["one of two fast cables at the hosts' rate", { rate: "EDR" }, { up1: "4X 53.125 Gbps Active/  LinkUp", up2: "2X 53.125 Gbps Active/  LinkUp" }, `fail ${ALL}`, /2X HDR\), expected 200 .* like the cables beside it/],
+  ["the same, accepted", { rate: "EDR", switch_rate: "HDR100" }, { up1: "4X 53.125 Gbps Active/  LinkUp", up2: "2X 53.125 Gbps Active/  LinkUp" }],
+  ["all cables between switches below what their ends support", {}, { up1: QDR, up2: QDR, remark: "Could be 25.78125 Gbps" }, `fail ${ALL}`, /4X QDR\), expected 100 .* which both ends support/],
+  ["switches of an older generation", { rate: "EDR" }, { up1: QDR, up2: QDR }, `warn ${ALL}`, /4X QDR\), expected 100/],
   ["a link that the manager left out", {}, { up1: EDR.replace("Active", "Initialize") }, `warn ${ALL}`, /Initialize, expected Active/],
   ["a link that does not train", {}, { spare: "Down/PortConfigurationTraining" }, `warn ${ALL}`, /port 9: PortConfigurationTraining/],
   ["a port on some other fabric", {}, { n3: null }, "warn n3", /not to the switches that n1 is on/],

@@ -2,9 +2,9 @@ import test from "ava";
 import { rdma } from "../../../src/facts/rdma.js";
 import { judgeErrors, readErrorsAfter } from "../../../src/verify/fabric/errors.js";
 import { queryFabrics } from "../../../src/verify/fabric/index.js";
-import { portRate } from "../../../src/verify/fabric/rates.js";
+import { portRate } from "../../../src/model/rates.js";
 import { judgeNodes } from "../../../src/verify/nodes/checks.js";
-import { errorCounters } from "../../../src/verify/nodes/counters.js";
+import { errorCounters } from "../../../src/facts/counters.js";
 import { judgeLinks } from "../../../src/verify/pairs/checks.js";
 import { linksBetween } from "../../../src/verify/pairs/links.js";
 import { CAPTURES, hasCaptures, probeTree } from "../../support/adapter-facts.js";
@@ -22,6 +22,23 @@ const STORAGE = {
   opensm: { nodes: ["n1"] },
   partitions: { storage: { pkey: 16, full: ["n1"], limited: ["n2"] } },
 };
+const NO_DETAILS = { cpus: {}, driverVersions: {}, tools: [] };
+const behind = (...links) => {
+  const bridges = links.map((link, at) => ({
+    address: `0000:0${at}:00.0`,
+    speed: 8,
+    width: 16,
+    maxSpeed: 8,
+    maxWidth: 16,
+    ...link,
+  }));
+  return { facts: { adapterDetails: { ...NO_DETAILS, bridges: { mlx5_0: bridges } } } };
+};
+const bonded = (carrier) => {
+  const { fabric, all } = roce();
+  const member = (name, more) => ({ name, master: "eth1", up: true, carrier: true, addresses: [], ...more });
+  return { fabric, all: { ...all, facts: { network: [member("eth2"), member("eth3", { carrier })] } } };
+};
 const vendor = { facts: { adapterDetails: { cpus: {}, driverVersions: { mlx5_core: "5.8-3.0.7" } } } };
 
 // prettier-ignore
@@ -34,7 +51,10 @@ const FROM_FACTS = {
     ["narrow", { fabric: { rate: "HDR" }, all: on(rate(200, 4, "HDR")), n2: on(rate(100, 2, "HDR")) }, "fail n2", /100 Gb\/s \(2X HDR\), expected 200 Gb\/s \(4X HDR\)/],
     ["QDR is not FDR10", { fabric: { rate: "FDR10" }, all: on(rate(40, 4, "QDR")) }, "fail n1,n2,n3", /expected 40 Gb\/s \(4X FDR10\)/],
     ["faster", { fabric: { rate: "FDR" } }, "warn n1,n2,n3", /expected only 56/],
-    ["undeclared and slower than the peer", { count: 2, n1: FDR }, "warn n1", /expected 100 .* like the others/],
+    ["undeclared and slower than the peer", { count: 2, n1: FDR }, "fail n1", /expected 100 .* like the others/],
+    ["undeclared, and a card of another make", { n1: { ...FDR, device: { boardId: "MT_1" } } }, "warn n1", /expected 100 .* like the others/],
+    ["the HCA's own rate wins", { fabric: { rate: "EDR" }, n1: { ...FDR, hca: { rate: "FDR" } } }],
+    ["and is held to", { fabric: { rate: "FDR" }, all: FDR, n1: { hca: { rate: "EDR" } } }, "fail n1", /expected 100/],
     ["undeclared and one lane", { all: on(rate(25, 1, "EDR")) }, "fail n1,n2,n3", /more than one lane/],
     ["a port that is down has no rate", { fabric: { rate: "EDR" }, n1: on({ state: "DOWN", ...rate(10, 4, "SDR") }) }],
   ],
@@ -44,7 +64,11 @@ const FROM_FACTS = {
     ["half the lanes", { n3: { pci: { width: 8 } } }, "fail n3", /8 GT\/s x8, which carries about 50.4 Gb\/s, expected the port's 100 Gb\/s/],
     ["half the lanes, accepted", { fabric: { expect: { bandwidth_gbps: 45 } }, n3: { pci: { width: 8 } } }, "warn n3", /can do 8 GT\/s x16/],
     ["half the lanes, and enough", { n3: { pci: { speed: 16, width: 8 } } }, "warn n3", /expected x16/],
-    ["an older slot that is too slow", { n3: { pci: { speed: 5 } } }, "warn n3", /about 51.2 Gb\/s/],
+    ["slower than the other nodes' slots", { n3: { pci: { speed: 5 } } }, "fail n3", /about 51.2 Gb\/s/],
+    ["the same, accepted for the HCA", { n3: { pci: { speed: 5 }, hca: { expect: { bandwidth_gbps: 45 } } } }, "warn n3", /about 51.2 Gb\/s/],
+    ["older slots on every node", { all: { pci: { speed: 5 }, ...behind({ speed: 5, maxSpeed: 5 }) } }, "warn n1,n2,n3", /about 51.2 Gb\/s/],
+    ["a narrow bridge on one node", { all: behind({}, {}), n2: behind({}, { width: 4 }) }, "fail n2", /8 GT\/s x4 at the bridge 0000:01:00.0/],
+    ["a narrow bridge on every node, as under a hypervisor", { all: behind({}, { width: 1 }) }, "warn n1,n2,n3", /x1 at the bridge/],
     ["a card that can do no more", { n3: { pci: { width: 8, maxWidth: 8 } } }, "warn n3", /the port's 100 Gb\/s$/],
     ["a virtual function", { n3: { pci: { virtualFunction: true, speed: undefined, width: 0 } } }, "skip n3", /does not show/],
   ],
@@ -54,7 +78,15 @@ const FROM_FACTS = {
       "fail n1", /is no member of storage \(0x0010\), expected a full member/, "fail n2", /a full member .* expected a limited/, "fail n3", /expected no member/],
     ["the shared key is not first", { n2: keys(0x8010, 0xffff) }, "fail n2", /0x8010 at index 0.* expected 0xffff/],
     ["one limited member reaches all", { n2: keys(0x7fff) }],
+    ["a tenant's key behind the limited one", { all: keys(0x7fff, 0x8010) }, "warn n1,n2,n3", /talks through 0x8010/],
     ["two do not reach each other", { all: keys(0x7fff), n1: keys(0xffff) }, "fail n2,n3", /0x7fff at index 0/],
+  ],
+  "rdma.bond": [
+    ["both members", bonded(true)],
+    ["one member without a link", bonded(false), "fail n1,n2,n3", /eth3 of eth1 has no link/],
+  ],
+  "gpu.direct": [
+    ["is said to be untested", { n2: { facts: { adapterDetails: { ...NO_DETAILS, hasGpu: true } } } }, "skip n2", /GPUDirect was not tested/],
   ],
   "node.versions": [
     ["firmware of another board", { n1: { device: { boardId: "HP_1", firmware: "16.1.1" } } }],
@@ -98,7 +130,8 @@ for (const [title, cluster, path, before, after, ...faults] of [
   ["many, after a reset", {}, `${PORT}/counters/symbol_error`, "900", "40", "fail n1", /symbol_error \+40 /],
   ["a full counter", {}, `${PORT}/counters/symbol_error`, "65535", "65535", "warn n1", /would not show/],
   ["lost packets", roce(), `${PORT}/hw_counters/packet_seq_err`, "0", "5000", "warn n1", /packet_seq_err \+5000/],
-  ["damaged frames", roce(), "/sys/class/net/eth1/statistics/rx_crc_errors", "0", "50", "fail n1", /rx_crc_errors \+50/],
+  ["packets that were damaged on the way", {}, `${PORT}/counters/port_rcv_remote_physical_errors`, "0", "30000", "fail n1", /physical_errors \+30000/],
+  ["damaged frames",  roce(), "/sys/class/net/eth1/statistics/rx_crc_errors", "0", "50", "fail n1", /rx_crc_errors \+50/],
   ["a node that was lost", {}, `${PORT}/counters/link_downed`, "0", undefined, "skip n1", /could not be read/],
 ]) {
   test(`rdma.errors: ${title}`, (t) => {

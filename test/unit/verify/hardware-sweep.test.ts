@@ -4,8 +4,8 @@ import { exchangeProblem } from "../../../src/verify/pairs/exchange.js";
 import { sweepPairs } from "../../../src/verify/pairs/sweep.js";
 import { cardSurvey, expectFaults, rate } from "../../support/verify-cards.js";
 
-/** Sessions on which perftest gets `gbps(node)`, divided among the clients that run at the same time if `shared`. */
-function fabricOf({ gbps = () => 95, microseconds = () => 1.1, shared = false }) {
+/** Sessions on which perftest gets `gbps(node)`, divided by `sharers(clients that run at the same time)`. */
+function fabricOf({ gbps = () => 95, microseconds = () => 1.1, sharers = () => 1 }) {
   let sending = 0;
   const answer = (...fields) => ({
     status: 0,
@@ -28,7 +28,7 @@ function fabricOf({ gbps = () => 95, microseconds = () => 1.1, shared = false })
         0,
       );
     }
-    const mebibytes = (Math.min(...ends.map(gbps)) * 1e9) / 8 / 2 ** 20 / (shared ? crowd : 1);
+    const mebibytes = (Math.min(...ends.map(gbps)) * 1e9) / 8 / 2 ** 20 / sharers(crowd);
     return mebibytes
       ? answer(`BW average[MB/sec]\n 1048576 6000 0 ${mebibytes}\n`, 0)
       : answer("connected", 124);
@@ -42,7 +42,7 @@ async function sweepOf(cluster, fabric, options) {
   return { links, checks: judgeLinks(tested, links) };
 }
 
-const sweep = async (count, gbps) => (await sweepOf({ count }, { gbps, shared: true })).checks;
+const sweep = async (count, gbps) => (await sweepOf({ count }, { gbps, sharers: (crowd) => crowd })).checks;
 const only = (slow, figure, usual) => (node) => (node === slow ? figure : usual);
 
 test("a node that meets the threshold and is well behind its peers gets a warning, after a test alone", async (t) => {
@@ -51,13 +51,10 @@ test("a node that meets the threshold and is well behind its peers gets a warnin
     { gbps: only("n2", 82, 96), microseconds: only("n3", 3, 1.1) },
   );
   expectFaults(t, checks, "rdma.bandwidth", [
-    "warn n1,n2,n3,n4",
+    "warn n2",
     /: RDMA write, well behind the 96 Gb\/s of similar pairs: 82 Gb\/s$/,
   ]);
-  expectFaults(t, checks, "rdma.latency", [
-    "warn n1,n2,n3,n4",
-    /well behind the 1.1 µs of similar pairs: 3 µs$/,
-  ]);
+  expectFaults(t, checks, "rdma.latency", ["warn n3", /well behind the 1.1 µs of similar pairs: 3 µs$/]);
 });
 
 test("a slower card is compared with cards of its speed, and not with faster ones", async (t) => {
@@ -79,7 +76,7 @@ test("a large fabric gets a sample that finds a slow node, and the report says w
   const { checks } = await sweepOf({ count: 50 }, { gbps: only("n17", 40, 95) });
   t.like(checks.at(-1), { id: "rdma.coverage", status: "pass" });
   t.regex(checks.at(-1).summary, /^50 of 50 active ports on fabric ib, in 200 of 1225 pairs/);
-  t.regex(checks.find(({ status }) => status === "fail").summary, /n17 .* and 2 more .*: 40 Gb\/s$/);
+  expectFaults(t, checks, "rdma.bandwidth", ["fail n17", /^n17 mlx5_0:1 on .*: 40 Gb\/s$/]);
 });
 
 test("with all pairs, a port that works with nobody is given up, and the others are all tested", async (t) => {
@@ -99,11 +96,22 @@ test("among more slow pairs than are measured again, a slow node still fails", a
   const checks = await sweep(10, (node) => (node === "n7" ? 40 : 95));
   const [failed, ...more] = checks.filter(({ status }) => status === "fail");
   t.deepEqual(more, []);
-  t.regex(failed.summary, /n7 .* and 3 more .*: 40 Gb\/s$/);
-  t.regex(
-    checks.find(({ status }) => status === "warn").summary,
-    /while other pairs were sending: 19 Gb\/s$/,
-  );
+  t.deepEqual(failed.nodes, ["n7"]);
+  t.regex(failed.summary, /: 40 Gb\/s$/);
+});
+
+test("among 1,000 nodes whose routes collide, the port at 60 % is named and no other", async (t) => {
+  // In a crowd, three pairs in ten share a cable with one or two others.
+  let seed = 7;
+  const random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
+  const sharers = (crowd) => (crowd > 1 && random() < 0.3 ? 2 + Math.round(random()) : 1);
+  for (const slow of ["n1", "n412", "n1000"]) {
+    const { checks } = await sweepOf({ count: 1000 }, { gbps: only(slow, 57, 95), sharers });
+    expectFaults(t, checks, "rdma.bandwidth", [`fail ${slow}`, /: 57 Gb\/s$/]);
+    const passed = checks.find(({ id, status }) => id === "rdma.bandwidth" && status === "pass");
+    t.regex(passed.summary, /95 Gb\/s .* pairs had .* while others were sending$/);
+  }
+  expectFaults(t, (await sweepOf({ count: 1000 }, { sharers })).checks, "rdma.bandwidth", []);
 });
 
 test("a tool that is bound to CPUs goes by its own name", (t) => {

@@ -33,12 +33,12 @@ test("a name's second address is wrong on the fabric, and no matter on another n
   ]);
 });
 
-test("a name is wrong when its first address is, or when it has none", (t) => {
+test("a name is wrong when its first address is or when it has none, and untried when the time ran out", (t) => {
   const asked = "a\t10.0.0.1\nb\t10.0.0.2\nc\t10.0.0.3\nd\t10.0.0.4\n";
   t.deepEqual(wrongNames.parse(asked + answer() + answer("10.0.0.2") + answer("127.0.1.1", "10.0.0.3")), [
     { name: "a", expected: "10.0.0.1", seen: undefined },
     { name: "c", expected: "10.0.0.3", seen: "127.0.1.1" },
-    { name: "d", expected: "10.0.0.4", seen: undefined },
+    { name: "d", expected: "10.0.0.4", isUntried: true },
   ]);
 });
 

@@ -1,5 +1,5 @@
-import type { Fabric, LINK_RATES } from "../../model/cluster.js";
-import type { PciLink, RdmaPort } from "../../model/rdma.js";
+import type { Fabric, Hca, LINK_RATES } from "./cluster.js";
+import type { PciLink, RdmaPort } from "./rdma.js";
 
 export interface Rate {
   /** As in "56 Gb/s (4X FDR)". */
@@ -47,7 +47,8 @@ export function portRate({ linkLayer, rateGbps, lanes, speed = "SDR" }: RdmaPort
   return named ?? plainRate(rateGbps);
 }
 
-export function declaredRate({ rate, type }: Fabric): Rate | undefined {
+export function declaredRate({ type, ...fabric }: Fabric, hca?: Hca): Rate | undefined {
+  const rate = hca?.rate ?? fabric.rate;
   if (rate === undefined) return undefined;
   if (typeof rate === "number") return plainRate(rate);
   const half = HALF_WIDTH[rate];
@@ -61,7 +62,9 @@ export function compareRates(one: Rate, other: Rate): number {
 }
 
 /** What the card's PCIe link can carry as payload, in Gb/s. A virtual function does not show its link. */
-export function pcieCeiling(pci: PciLink | undefined): number | undefined {
+export function pcieCeiling(
+  pci: Partial<Pick<PciLink, "speed" | "width" | "virtualFunction">> | undefined,
+): number | undefined {
   if (!pci?.speed || !pci.width || pci.virtualFunction) return undefined;
   return pci.speed * pci.width * (pci.speed <= 5 ? 8 / 10 : 128 / 130) * PCIE_PAYLOAD_SHARE;
 }
