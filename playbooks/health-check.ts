@@ -5,12 +5,15 @@ import { file, fileId } from "../src/resources/file.js";
 import { keep, playbook } from "../src/resources/playbook.js";
 import { raw, sh, shellScript } from "../src/text/shell.js";
 import { declaredRate } from "../src/model/rates.js";
-import { ERROR_COUNTERS, FAILS_FROM } from "../src/facts/counters.js";
+import { ERROR_COUNTERS, failsFrom } from "../src/facts/counters.js";
 
 const CHECK = "/etc/provision/health-check";
 
 /** Slurm's HealthCheckProgram takes no arguments. */
 const CHECK_AND_DRAIN = `${CHECK}-drain`;
+
+/** A cable that is reseated, or a switch that restarts, takes the link down once or twice. */
+const LINK_FAILS_FROM = 3;
 
 const HEADER = "#!/bin/bash\n# Written by provision.";
 
@@ -26,7 +29,9 @@ export const healthCheck = playbook(
     const functions = shellScript("playbooks/health-check/functions.sh", {
       slurm_folder: cluster.slurm?.programs ?? "",
       error_counters: ERROR_COUNTERS.flatMap(({ file: name, kind }) =>
-        kind === "link" || kind === "bits" ? `${name}:${FAILS_FROM[kind]}` : [],
+        kind === "link" || kind === "bits"
+          ? `${name}:${kind}:${kind === "link" ? LINK_FAILS_FROM : failsFrom(kind, 0)}`
+          : [],
       ),
     });
     const text = [HEADER, functions, FIND_DEVICE, ...found.map(checksOf), 'finish "$1"\n'].join("\n\n");
@@ -42,7 +47,9 @@ function checksOf({ hca, fabric, device, port, identity }: Rail): string {
   const checks = [
     ...(hca.address === undefined ? [] : [sh`check_address ${hca.address} ${fabric.mtu ?? ""}`]),
     ...hca.partitions.map(({ address }) => sh`check_address ${address}`),
-    ...(fabric.type === "infiniband" && !device.pci?.virtualFunction ? ["check_manager"] : []),
+    ...(fabric.type === "infiniband" && !device.pci?.virtualFunction
+      ? [sh`check_manager ${fabric.name}`]
+      : []),
     "check_errors",
     "check_access",
   ];

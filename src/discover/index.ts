@@ -114,5 +114,6 @@ export function expectAllOnFabric(cluster: Cluster, lostPorts: Description["lost
     }));
     return { ...node, hcas: [...node.hcas, ...hcas] };
   });
-  return { ...cluster, nodes };
+  // A rate that was only seen must not accept links that all run below what they support.
+  return { ...cluster, nodes, fabrics: cluster.fabrics.map((fabric) => ({ ...fabric, rate: undefined })) };
 }

@@ -17,8 +17,10 @@ export const ERROR_COUNTERS: readonly ErrorCounter[] = [
   { file: "hw_counters/local_ack_timeout_err", kind: "loss" },
 ];
 
-/** The growth from which a kind fails. The standards allow one wrong bit in 10^12, and a few terabits are sent. */
-export const FAILS_FROM = { link: 1, bits: 10, marked: 10, loss: Infinity } as const;
+/** The growth from which a kind fails. The standards allow one wrong bit in each terabit, and the tests send a few. */
+export function failsFrom(kind: ErrorCounter["kind"], terabitsOfSoak: number): number {
+  return { link: 1, bits: 10 + terabitsOfSoak, marked: 10 + terabitsOfSoak, loss: Infinity }[kind];
+}
 
 export const PACKETS_SENT = "counters/port_xmit_packets";
 

@@ -13,6 +13,7 @@ import {
 } from "../verify/nodes/tested-cluster.js";
 import { membersOn } from "../verify/pairs/links.js";
 import { planRounds } from "../verify/pairs/schedule.js";
+import { MOST_RETESTS } from "../verify/pairs/sweep.js";
 import { attempt, describeEnd, type ToolRun } from "../verify/run-tool.js";
 import { judgeRankLimit, readRankLimits, type FirstTask } from "./first-tasks.js";
 import {
@@ -31,6 +32,7 @@ const SINFO_SECONDS = 60;
 /** A link takes about 3 s, and a soak pauses between its rounds. In the `last` minutes no new traffic starts. */
 const MINUTES = {
   base: 12,
+  forRetestsOfEachNode: 1 / 20,
   forEachStack: 5,
   forEachLinkInTurn: 1 / 6,
   forEachSecondOfSoak: 1.5 / 60,
@@ -66,7 +68,10 @@ export function minutesFor(
   ).length;
   const rails = reachable.reduce((most, { ports }) => Math.max(most, ports.length), 1);
   const ofTraffic =
-    MINUTES.forEachLinkInTurn * rounds * rails + MINUTES.forEachSecondOfSoak * (soak?.seconds ?? 0);
+    MINUTES.forRetestsOfEachNode *
+      Math.min(reachable.length, MOST_RETESTS.ofSuspects + MOST_RETESTS.ofTheRest) +
+    MINUTES.forEachLinkInTurn * rounds * rails +
+    MINUTES.forEachSecondOfSoak * (soak?.seconds ?? 0);
   return Math.ceil(MINUTES.base + MINUTES.forEachStack * cluster.mpi.length + ofTraffic);
 }
 

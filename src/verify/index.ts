@@ -18,8 +18,8 @@ import {
 } from "./fabric/index.js";
 import { judgeLoad } from "./load/checks.js";
 import { type LoadEvidence, loadFabrics } from "./load/gather.js";
-import { judgeSoak, soak, type SoakEvidence, type SoakRequest } from "./load/soak.js";
-import { soundFabrics } from "./load/streams.js";
+import { judgeSoak, soak, type SoakEvidence, type SoakRequest, terabitsOf } from "./load/soak.js";
+import { soundFabrics, withJoinedRails } from "./load/streams.js";
 import { judgeMpi, judgeWithoutMpi, runStacks } from "./mpi/checks.js";
 import { type DaplEvidence, gatherDapl, judgeDapl } from "./mpi/dapl.js";
 import type { JobOptions, MpiEvidence } from "./mpi/job.js";
@@ -119,7 +119,9 @@ export async function checkCluster(options: CheckOptions, sessions: Sessions): P
   if (!cluster.slurm && (await options.isEnough?.(allNodes))) return { cluster, checks, evidence: soFar };
 
   const fabricsBefore = await queryFabrics(allNodes, sessions, onProgress);
-  const inBaseline = options.baseline?.fabrics.flatMap(({ name, cables }) => (cables ? name : []));
+  const inBaseline = options.baseline?.fabrics.flatMap(({ name, cables }) =>
+    cables && options.baseline?.accepted ? name : [],
+  );
   report(judgeFabrics(allNodes, fabricsBefore, inBaseline));
 
   const { tested, logins, allocation, checks: accessChecks } = await gainAccess(allNodes, sessions, options);
@@ -153,14 +155,22 @@ export async function checkCluster(options: CheckOptions, sessions: Sessions): P
   const load = await loadFabrics(tested, sound, sessions, onProgress);
   report(judgeLoad(tested, links, load));
 
-  const soaked = options.soak && (await soak(sound, options.soak, sessions, onProgress, allocation?.endsAt));
+  const soaked =
+    options.soak &&
+    (await soak(
+      withJoinedRails(sound, load?.across),
+      options.soak,
+      sessions,
+      onProgress,
+      allocation?.endsAt,
+    ));
   report(judgeSoak(tested, soaked));
 
   const errorsAfter = await readErrorsAfter(tested, sessions);
-  report(judgeErrors(tested, errorsAfter, topologiesOf(tested, fabricsBefore).values()));
+  report(judgeErrors(tested, errorsAfter, topologiesOf(tested, fabricsBefore).values(), terabitsOf(soaked)));
 
   const fabrics = await readSwitchesAfter(tested, sessions, fabricsBefore);
-  report(judgeSwitches(tested, fabrics));
+  report(judgeSwitches(tested, fabrics, terabitsOf(soaked)));
 
   const evidence = {
     nodes,

@@ -169,7 +169,7 @@ export const linkRules: readonly Rule[] = [
     breaks: ["speed"],
     check: "baseline.ports",
     when: ({ fault }) => fault === "slower-port",
-    cause: "the port is slower than when the baseline was saved",
+    cause: "a port is gone, or slower than when the baseline was saved",
   }),
   checkRule({
     id: "link.history",

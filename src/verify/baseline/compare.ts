@@ -25,6 +25,7 @@ export function judgeBaseline(
   const knownSlow = new Set(
     failing.flatMap(({ id, nodes }) => (id === "rdma.rate" || id === "rdma.pcie" ? nodes : [])),
   );
+  const knownDown = new Set(failing.flatMap(({ id, nodes }) => (id === "rdma.port" ? nodes : [])));
   const asked = new Set([...tested.reachable, ...tested.unreachable].map(({ node }) => node.name));
   const checks = tested.cluster.fabrics.flatMap((fabric): Check[] => {
     const [before, after] = [baseline, now].map(({ fabrics }) =>
@@ -54,6 +55,14 @@ export function judgeBaseline(
     return [
       ...named("baseline.cables", compareCables(before, after, asked, knownCables)),
       ...named("baseline.ports", [
+        ...lostPorts(
+          baseline.ports.filter((port) => port.fabric === fabric.name && !knownDown.has(port.node)),
+          now.ports,
+          tested,
+        ),
+        ...(baseline.accepted
+          ? []
+          : [warn("the baseline is of a run that was not accepted", "Save a new one from a run that is.")]),
         ...comparePorts(fabric, baseline, ports, knownSlow, after.cables !== undefined),
         ...compareBisection(before, after),
       ]),
@@ -118,6 +127,29 @@ function compareCables(
   return changes.length > 0
     ? changes
     : [pass(`all ${counted(before.cables.length, "cable")} of the baseline are in place and as fast${more}`)];
+}
+
+/** Without an inventory, nothing else expects a card that is gone. Ports are counted, as their names may have changed. */
+function lostPorts(
+  before: readonly PortRecord[],
+  now: readonly PortRecord[],
+  { reachable }: TestedCluster,
+): PlacedVerdict[] {
+  const counts = new Map(reachable.map(({ name }) => [name, 0]));
+  for (const { node, fabric } of now)
+    if (fabric === before[0]?.fabric) counts.set(node, (counts.get(node) ?? 0) + 1);
+  return groupBy(before, ({ node }) => node).flatMap((own) => {
+    const [{ node }] = own;
+    const count = counts.get(node) ?? Infinity;
+    const summary = `the node has ${counted(count, "port")}, expected ${own.length} as in the baseline`;
+    return count < own.length
+      ? {
+          ...fail(summary, `Look for a card that is gone. ${SAVE_AGAIN}`),
+          nodes: [node],
+          fault: "slower-port",
+        }
+      : [];
+  });
 }
 
 function comparePorts(

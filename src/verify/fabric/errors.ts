@@ -9,7 +9,7 @@ import {
   ERROR_COUNTERS,
   type ErrorCounter,
   errorCounters,
-  FAILS_FROM,
+  failsFrom,
   PACKETS_SENT,
 } from "../../facts/counters.js";
 import type { Sessions, TestedCluster } from "../nodes/tested-cluster.js";
@@ -82,6 +82,7 @@ export function judgeErrors(
   tested: TestedCluster,
   after: Readonly<Record<string, Counters>>,
   topologies: Iterable<Topology> = [],
+  terabitsOfSoak = 0,
 ): Check[] {
   const cables = new Map(
     [...topologies].flatMap((topology) =>
@@ -91,12 +92,17 @@ export function judgeErrors(
   const active = cardPorts(tested).filter(({ port }) => port.state === "ACTIVE");
   return foldChecks(
     checkNodes("rdma.errors", active, (card) =>
-      judgePort(card, after[card.name] ?? {}, cables.get(card.port.guid ?? "")),
+      judgePort(card, after[card.name] ?? {}, cables.get(card.port.guid ?? ""), terabitsOfSoak),
     ),
   );
 }
 
-function judgePort(card: CardPort, after: Counters, cable: readonly CableEnd[] | undefined): Verdict {
+function judgePort(
+  card: CardPort,
+  after: Counters,
+  cable: readonly CableEnd[] | undefined,
+  terabitsOfSoak: number,
+): Verdict {
   const where = `${portName(card)} on fabric ${card.fabric.name}`;
   const readings = countersOf(card).flatMap(([path, { file, kind, bits }]) => {
     const [from, to] = [card.testedNode.facts.errorCounters[path], after[path]];
@@ -116,7 +122,10 @@ function judgePort(card: CardPort, after: Counters, cable: readonly CableEnd[] |
     const isLossy =
       card.fabric.type === "infiniband" &&
       lost >= Math.max(TOO_MUCH_LOSS.packets, TOO_MUCH_LOSS.share * packetsSent(card, after));
-    const status = isLossy || grown.some(({ kind, growth }) => growth >= FAILS_FROM[kind]) ? "fail" : "warn";
+    const status =
+      isLossy || grown.some(({ kind, growth }) => growth >= failsFrom(kind, terabitsOfSoak))
+        ? "fail"
+        : "warn";
     const summary = `${where} counted ${list} during the tests, expected none`;
     if (has("link", "bits")) {
       const named = cable && cableName(cable);
@@ -178,6 +187,7 @@ export async function querySwitches(
 export function judgeSwitchErrors(
   topology: Topology | undefined,
   { node, run, after: second = run }: SwitchErrors,
+  terabitsOfSoak: number,
 ): FabricVerdict[] {
   const [before, after] = [run, second].map(({ output }) => readErrorReport(output));
   if (!before || !after) return [toolFailed("ibqueryerrors", node, before ? second : run)];
@@ -190,7 +200,7 @@ export function judgeSwitchErrors(
   const cables = topology.cables.map(({ ends }) => ({ ends, readings: readingsOf(ends, before, after) }));
   const usualDowns = medianOf(cables.map(({ readings }) => earlierCount(readings, "link")));
   const verdicts = cables.flatMap(({ ends, readings }) =>
-    judgeCable(ends, isTrunk(topology, ends), readings, usualDowns),
+    judgeCable(ends, isTrunk(topology, ends), readings, { usualDowns, terabitsOfSoak }),
   );
   if (verdicts.length > 0) return verdicts;
   if (after.unanswered > 0) return [unanswered];
@@ -231,7 +241,7 @@ function judgeCable(
   ends: readonly CableEnd[],
   betweenSwitches: boolean,
   readings: readonly Reading[],
-  usualDowns: number,
+  { usualDowns, terabitsOfSoak }: { readonly usualDowns: number; readonly terabitsOfSoak: number },
 ): FabricVerdict[] {
   const nodes = nodesAt(ends);
   const named = cableName(ends);
@@ -243,8 +253,9 @@ function judgeCable(
     const list = grown.map(({ name, growth }) => `${name} +${growth}`).join(", ");
     const isOurs = betweenSwitches || nodes.length > 0;
     // Someone else's machine may just have been rebooted.
-    if (!isOurs && grown.every(({ kind, growth }) => kind === "link" || growth < FAILS_FROM.bits)) return [];
-    const status = isOurs && grown.some(({ kind, growth }) => growth >= FAILS_FROM[kind]) ? "fail" : "warn";
+    const failing = grown.filter(({ kind, growth }) => growth >= failsFrom(kind, terabitsOfSoak));
+    if (!isOurs && failing.every(({ kind }) => kind === "link")) return [];
+    const status = isOurs && failing.length > 0 ? "fail" : "warn";
     const summary = `${cable}: ${list} during the tests, expected none`;
     return [{ ...where, status, summary, fix: REPLACE_CABLE }];
   }

@@ -124,12 +124,16 @@ export async function readSwitchesAfter(
 }
 
 /** Takes the evidence as it is after the traffic tests. */
-export function judgeSwitches(tested: TestedCluster, evidence: readonly FabricEvidence[]): Check[] {
+export function judgeSwitches(
+  tested: TestedCluster,
+  evidence: readonly FabricEvidence[],
+  terabitsOfSoak = 0,
+): Check[] {
   return onEachFabric(tested, evidence, (fabric, { links, switchErrors }) => [
     [
       "ib.errors",
       verdictsOn(switchErrors, (seen) =>
-        judgeSwitchErrors(topologyOf(links, cardPorts(tested, fabric)), seen),
+        judgeSwitchErrors(topologyOf(links, cardPorts(tested, fabric)), seen, terabitsOfSoak),
       ),
     ],
   ]);

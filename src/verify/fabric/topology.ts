@@ -10,6 +10,9 @@ import { generationOf, infinibandRate, type Rate } from "../../model/rates.js";
 const PORT_LINE =
   /^(0x[\da-f]{16}) "(.*?)" +\d+ +(\d+)\[.*?\] ==\((.*?)(\w+)\/ *(\w+)\)==> +(?:(0x[\da-f]{16}) +\d+ +(\d+)\[.*?\] "(.*)" )?(.*)/gm;
 
+/** From HDR on, a switch has an adapter of its own for SHARP, which looks like a host on its last port. */
+const BUILT_IN_ADAPTER = /Aggregation Node/;
+
 export interface CableEnd {
   /** A switch has one for all its ports. */
   readonly guid: string;
@@ -85,7 +88,9 @@ export function topologyOf(walk: FabricQuery | Skipped, ours: readonly CardPort[
   const ports = readLinkInfo(walk.run.output).map((one) => ({ ...one, ...owned(one) }));
   const shared = groupBy(ports, ({ guid }) => guid).filter((own) => own.length > 1);
   const linked = ports.flatMap(({ peer, state, rate, couldBe, ...near }): Cable | [] =>
-    peer ? { ends: [owned(near), owned(peer)], state, rate, couldBe } : [],
+    peer && !BUILT_IN_ADAPTER.test(near.description + peer.description)
+      ? { ends: [owned(near), owned(peer)], state, rate, couldBe }
+      : [],
   );
   if (ports.length === 0) return undefined;
   return {

@@ -75,9 +75,17 @@ export function judgeLoad(
         ? [{ id, nodes: nodesOf(own), ...verdict, summary: `fabric ${fabric.name}: ${verdict.summary}` }]
         : failures;
     };
+    // The inventory's figure is that of the whole fabric.
+    const members = cluster.nodes.filter(({ hcas }) => hcas.some((hca) => hca.fabric === fabric.name));
     return [
       ...judge("rdma.bisection", load.across, "while all ports were sending", (own) =>
-        judgeBisection(fabric, own, aloneOf),
+        judgeBisection(
+          nodesOf(own).length === members.length ? fabric.expect?.bisectionGbps : undefined,
+          own,
+          aloneOf,
+        ),
+      ).map((check): Check =>
+        check.status === "warn" && fabric.expect?.bisectionGbps ? { ...check, status: "fail" } : check,
       ),
       ...judge("rdma.all-rails", load.allRails, "while all rails were sending", () => undefined),
       ...judge("rdma.many-to-one", load.manyToOne, "while several nodes sent to one", (own) =>
@@ -97,7 +105,7 @@ export function judgeLoad(
 
 /** No figure is right for all fabrics: many are built with fewer uplinks than hosts. */
 function judgeBisection(
-  { expect }: Fabric,
+  leastGbps: number | undefined,
   streams: readonly Stream[],
   aloneOf: (stream: Stream) => number,
 ): Verdict {
@@ -106,9 +114,9 @@ function judgeBisection(
   const share =
     possible > 0 ? `, which is ${Math.round((100 * total) / possible)} % of what they reach one by one` : "";
   const seen = `${counted(streams.length, "port")} at once send ${figure(total)} Gb/s between the fabric's halves${share}`;
-  if (total >= (expect?.bisectionGbps ?? 0)) return pass(seen);
+  if (total >= (leastGbps ?? 0)) return pass(seen);
   return fail(
-    `${seen}; expected at least ${expect?.bisectionGbps} Gb/s`,
+    `${seen}; expected at least ${leastGbps} Gb/s`,
     "Check the cables between the switches, and the routing engine.",
   );
 }

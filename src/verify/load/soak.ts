@@ -48,7 +48,7 @@ export async function soak(
       const length = Math.max(ROUND_SECONDS.least, Math.min(ROUND_SECONDS.most, wantedSeconds - seconds));
       const planned = fabrics.flatMap((one) => {
         const others = one.members.length - 1;
-        return ringOf(one, 1 + ((Math.floor(others / 2) + round) % others), 0);
+        return ringOf(one, 1 + ((Math.floor(others / 2) + round) % others), one.hasJoinedRails ? round : 0);
       });
       for (const stream of await runStreams(
         planned,
@@ -66,6 +66,12 @@ export async function soak(
     over?.();
   }
   return { wantedSeconds, seconds, slowest: [...slowest.values()], failures };
+}
+
+/** About what the fastest port sent. */
+export function terabitsOf(evidence: SoakEvidence | undefined): number {
+  const gbps = evidence?.slowest.reduce((most, stream) => Math.max(most, stream.gbps ?? 0), 0) ?? 0;
+  return (gbps * (evidence?.seconds ?? 0)) / 1000;
 }
 
 /** The error counters are judged by their own checks, which come after it. */
@@ -87,7 +93,9 @@ export function judgeSoak(
             {
               id: "rdma.soak",
               nodes: members,
-              ...skip(`fabric ${fabric.name} was not loaded, as not all its pairs work`),
+              ...skip(
+                `fabric ${fabric.name} was not loaded: a pair failed, perftest is missing, or the allocation ended`,
+              ),
             },
           ]
         : [];

@@ -23,6 +23,18 @@ export interface PlannedStream extends PlannedLink {
 export interface SoundFabric {
   readonly fabric: Fabric;
   readonly members: readonly TestedNode[];
+  /** Traffic is known to pass from one rail to another. */
+  readonly hasJoinedRails?: boolean;
+}
+
+export function withJoinedRails(
+  fabrics: readonly SoundFabric[],
+  tried: readonly Stream[] = [],
+): SoundFabric[] {
+  return fabrics.map((one) => {
+    const crossing = tried.filter(({ fabric, crossesRails }) => fabric === one.fabric.name && crossesRails);
+    return { ...one, hasJoinedRails: crossing.length > 0 && !crossing.some(({ failure }) => failure) };
+  });
 }
 
 /** `leaves` has the switch of each port, by GUID, where that is known. */

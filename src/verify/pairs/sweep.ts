@@ -24,7 +24,7 @@ const SUCCESS: ToolRun = { command: "", status: 0, output: "" };
 const MOST_FAILURES = 16;
 
 /** On a large fabric with thin uplinks most pairs are slow in a crowd, and each costs a few seconds alone. */
-const MOST_RETESTS = { ofSuspects: 96, ofTheRest: 32 };
+export const MOST_RETESTS = { ofSuspects: 96, ofTheRest: 32 };
 
 interface SweepOptions {
   /** Every pair, also on a fabric that is large enough to get a sample. */

@@ -75,7 +75,8 @@ export function longBandwidthTest(
   const mebibytes = Math.ceil(mebibytesASecond / 2);
   const onEachQueuePair = (mebibytes * MEBIBYTE) / LINE_RATE.bytes / LINE_RATE.queuePairs;
   return {
-    ...perftest("ib_write_bw", [...FULL_SPEED, "-n", onEachQueuePair], planned, host),
+    // -N leaves out the search for the peak, whose time grows with the square of the messages.
+    ...perftest("ib_write_bw", [...FULL_SPEED, "-n", onEachQueuePair, "-N"], planned, host),
     figure: readBandwidth,
     gigabits: toGigabits(mebibytes),
   };

@@ -60,6 +60,17 @@ for (const [id, title, now, ...faults] of [
   });
 }
 
+test("a port of the baseline that is gone fails, and a baseline that was not accepted warns", (t) => {
+  const { tested, measurements } = measure();
+  const judge = (changes) =>
+    judgeBaseline(tested, { ...BASELINE, ...changes }, measurements, []).filter(
+      ({ status }) => status !== "pass",
+    );
+  const ports = [...BASELINE.ports, { ...BASELINE.ports[1], name: "n2-second" }];
+  expectFaults(t, judge({ ports }), "baseline.ports", ["fail n2", /has 1 port, expected 2/]);
+  expectFaults(t, judge({ accepted: false }), "baseline.ports", [`warn ${ALL}`, /was not accepted/]);
+});
+
 async function load(t, text) {
   const folder = await mkdtemp(join(tmpdir(), "provision-baseline-"));
   t.teardown(() => rm(folder, { recursive: true }));

@@ -102,6 +102,37 @@ for (const [title, fabric, links, ...faults] of [
   });
 }
 
+test("ib.uplinks: a switch's own adapter for SHARP does not make it a leaf", (t) => {
+  const box = (number) => [guidOf(number), `switch ${number}`];
+  const sharp = (number) => [guidOf(number + 20), "Mellanox Technologies Aggregation Node"];
+  // Two leaves with one uplink each, three spines that are cabled to each other too, and four ports on every switch.
+  const cables = [
+    ...[
+      [1, 50],
+      [2, 51],
+    ].map(([host, leaf]) => [[guidOf(host), "host"], 1, box(leaf), 1]),
+    ...[
+      [50, 2, 52, 1],
+      [51, 2, 53, 1],
+      [52, 2, 53, 2],
+      [52, 3, 54, 1],
+      [53, 3, 54, 2],
+    ].map(([a, from, b, to]) => [box(a), from, box(b), to]),
+    ...[50, 51, 52, 53, 54].map((number) => [sharp(number), 1, box(number), 4]),
+  ];
+  const line = ([guid, name], port, [peer, peerName], peerPort) =>
+    `${guid} "${name}" 1 ${port}[  ] ==( ${EDR})==>  ${peer} 2 ${peerPort}[  ] "${peerName}" ( )`;
+  const free = [50, 51, 54].map(
+    (number) => `${guidOf(number)} "switch ${number}" 1 3[  ] ==( Down/ Polling)==>   [  ] "" ( )`,
+  );
+  const output = [
+    ...cables.flatMap(([a, from, b, to]) => [line(a, from, b, to), line(b, to, a, from)]),
+    ...free,
+  ];
+  const checks = judge(cardSurvey({ count: 2 }), { links: { node: "n1", run: run(output.join("\n")) } });
+  t.regex(checks.find(({ id }) => id === "ib.uplinks").summary, /: 2 leaf switches, none with fewer/);
+});
+
 const summary = (counts) =>
   [
     "-I- Discovering ... 4 nodes (1 Switches & 3 CA-s) discovered.",

@@ -140,6 +140,13 @@ for (const [title, cluster, path, before, after, ...faults] of [
   });
 }
 
+test("rdma.errors: a soak is allowed one wrong bit in each terabit", (t) => {
+  const path = `${PORT}/counters/symbol_error`;
+  const tested = cardSurvey({ count: 1, n1: { facts: { errorCounters: { [path]: "0" } } } });
+  const statusAt = (count) => judgeErrors(tested, { n1: { [path]: count } }, [], 360)[0].status;
+  t.deepEqual(["300", "400"].map(statusAt), ["warn", "fail"]);
+});
+
 test("soft-RoCE gets no hardware check, probe or round trip", async (t) => {
   const tested = testedClusterOf(clusterOf(3));
   t.deepEqual(

@@ -142,7 +142,7 @@ test("the amount of traffic follows what was measured, and not the port's rate",
     );
   t.regex(bandwidthTest(planned, "n2").client.join(" "), /-s 65536 -n 64 -t 16 -u 17$/);
   t.is(after(40, 15), undefined);
-  t.regex(after(3200, 90).client.join(" "), /-s 65536 -q 4 -n 6400 /);
+  t.regex(after(3200, 90).client.join(" "), /-s 65536 -q 4 -n 6400 -N /);
   t.regex(latencyTest(planned, "n2", 0.12).client.join(" "), /-n 50 /);
   t.regex(latencyTest(planned, "n2", 97).client.join(" "), /-n 1000 /);
 });

@@ -91,6 +91,18 @@ test("a partition is tested with its own key, at each port's index", async (t) =
   expectFaults(t, checks, "rdma.partition", []);
 });
 
+test("the inventory's bisection figure is not expected of a part of the fabric", async (t) => {
+  const { tested, links, sound } = afterSweep({ fabric: { expect: { bisection_gbps: 300 } } });
+  const part = [{ ...sound[0], members: sound[0].members.slice(0, 2) }];
+  const load = await loadFabrics(
+    tested,
+    part,
+    fabricOf(() => 95),
+    silent,
+  );
+  expectFaults(t, judgeLoad(tested, links, load), "rdma.bisection", []);
+});
+
 test("a fabric with a pair that failed is not loaded", (t) =>
   t.deepEqual(afterSweep({}, { server: { status: 1, output: "" } }).sound, []));
 
