@@ -1,4 +1,5 @@
 import { readFile } from "node:fs/promises";
+import { uptime } from "node:os";
 import test from "ava";
 import { loadInventory } from "../../../src/inventory/load.js";
 import { createConnector } from "../../../src/transport/connector.js";
@@ -248,3 +249,28 @@ test.serial(
     t.regex(lines({ checks }, "mpi.transport").join(), /^fail h2/);
   },
 );
+
+test.serial("the health check drains a node whose errors grow, and leaves an admin's reason", async (t) => {
+  const nodes = { h2: { hcas: [{ fabric: "rdma", netdev: "eth0", address: hosts.nodes[1].address }] } };
+  const cluster = await onHosts(hosts, {
+    fabrics: { rdma: { type: "soft-roce", subnet: "198.18.0.0/15" } },
+    nodes,
+  });
+  t.like((await cluster.apply("--only", "health-check")).json, { ok: true, changed: 2 });
+  const counters = "/sys/class/infiniband/rxe0/ports/1/counters";
+  const checkAt = async (errors, program) => {
+    const script = `mkdir -p ${counters}; echo ${errors} >${counters}/symbol_error; SLURMD_NODENAME=c2 /etc/provision/${program}`;
+    return hosts.nodes[1].exec(script, { check: false });
+  };
+  // The stand-in has no device file, so the check always fails.
+  const noFile = "rxe0:1: programs have no device file for it";
+  t.like(await checkAt(500, "health-check"), { status: 1, stdout: `FAILED: ${noFile}\n` });
+  t.deepEqual(await states(), IDLE);
+
+  await until(() => uptime() > 300, 320);
+  await checkAt(900, "health-check-drain");
+  t.is((await states())[0], `c2 drained provision: rxe0:1: symbol_error grew by 400; ${noFile}`);
+  await slurm("scontrol update NodeName=c2 State=DRAIN Reason=fan");
+  t.like(await checkAt(900, "health-check-drain"), { status: 1, stdout: `FAILED: ${noFile}\n` });
+  t.is((await states())[0], "c2 drained fan");
+});
