@@ -7,12 +7,15 @@ import { template } from "../src/text/template.js";
 
 const limitsText = template<{ users: readonly string[] }>("limits.conf");
 
-const memlockFile = memoize(({ users }: Cluster) =>
-  file("/etc/security/limits.d/90-provision.conf", { text: limitsText({ users }) }),
-);
+const memlockFile = memoize(({ users: named, userGroups = [] }: Cluster) => {
+  const users = [...named, ...userGroups.map((group) => `@${group}`)];
+  return (
+    users.length > 0 && file("/etc/security/limits.d/90-provision.conf", { text: limitsText({ users }) })
+  );
+});
 
 /** Lets job users lock unlimited memory, whether they log in or slurmd starts their jobs. */
 export const limits = playbook("limits", { stage: "software", facts: { slurmd } }, ({ cluster, facts }) => [
-  cluster.users.length > 0 && memlockFile(cluster),
+  memlockFile(cluster),
   slurmdLimit(facts.slurmd),
 ]);

@@ -25,7 +25,7 @@ export async function discoverHosts(
     );
   return discover({
     name: flags.name ?? DEFAULT_NAME,
-    hosts: await listHosts(sources),
+    ...(await listHosts(sources)),
     ssh: { user, port, key, jump, config, transport: flags.sshTransport },
     users: flags.jobUser ?? [],
     mpiPrefixes: mpiPrefix,

@@ -55,7 +55,7 @@ export function program(): Command {
   withDiscovery(withOutput(root.command("discover")))
     .description("print an inventory of what is there, changing nothing")
     .argument("[hosts...]", "names, addresses and ranges")
-    .option("--hostfile <file>", "also the hosts of this MPI hostfile")
+    .option("--hostfile <file>", "also the hosts of this MPI hostfile or Ansible inventory")
     .option("--slurm [partition]", "also the nodes that Slurm's sinfo lists")
     .option("--name <name>", "the cluster's name (default: cluster)")
     .option(...ACCEPT_NEW_FLAG)

@@ -14,6 +14,7 @@ export interface HcaDraft extends PortKeys {
 export interface NodeDraft {
   readonly name: string;
   readonly slots?: number;
+  readonly ssh?: Keys;
   readonly driver?: Keys;
   readonly hcas: readonly HcaDraft[];
   readonly note?: string;
@@ -25,7 +26,7 @@ export function foldNodes(nodes: readonly NodeDraft[]): [string, Noted<Keys>][] 
   const [usual] = groups.filter(([{ hcas }]) => hcas.length > 0).sort((a, b) => b.length - a.length);
   const keyOf = (alike: readonly NodeDraft[]): string => foldNames(alike.map(({ name }) => name));
   return groups.map((alike) => {
-    const [{ slots, driver, hcas, note }] = alike;
+    const [{ slots, ssh, driver, hcas, note }] = alike;
     const byName = new Map(alike.map((node) => [node.name, node]));
     const ordered = expandRange(keyOf(alike)).map((name) => byName.get(name));
     const paired = (index: number, key: "address" | "name"): string | undefined =>
@@ -37,13 +38,21 @@ export function foldNodes(nodes: readonly NodeDraft[]): [string, Noted<Keys>][] 
     }));
     const odd =
       usual && usual !== alike ? [`Unlike ${keyOf(usual)}: ${differences(alike[0], usual[0])}`] : [];
-    const value = { slots, driver, hcas: folded.length > 0 ? folded : undefined };
+    const host = ssh?.host && foldInOrder(ordered.map((node) => String(node?.ssh?.host)));
+    const value = {
+      slots,
+      ssh: ssh && { ...ssh, host },
+      driver,
+      hcas: folded.length > 0 ? folded : undefined,
+    };
     return [keyOf(alike), { value, notes: note === undefined ? odd : [note] }];
   });
 }
 
-function propertiesOf({ slots, driver, hcas }: NodeDraft): string[] {
+function propertiesOf({ slots, ssh = {}, driver, hcas }: NodeDraft): string[] {
+  const login = Object.entries(ssh).map(([key, value]) => (key === "host" ? key : `${key} ${String(value)}`));
   return [
+    login.length > 0 ? `ssh with its own ${login.join(" and ")}` : "the default login",
     slots === undefined ? "the default slots" : counted(slots, "slot"),
     driver ? `driver ${Object.values(driver).join(" ")}` : "another driver",
     ...hcas.flatMap(({ fabric, device, pci, guid, port, netdev, address, name }) => [

@@ -2,19 +2,18 @@ import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { gather } from "../facts/gather.js";
 import { parseInventory } from "../inventory/load.js";
-import type { Cluster, ClusterNode, SshSettings } from "../model/cluster.js";
+import type { Cluster, ClusterNode } from "../model/cluster.js";
 import { ProvisionError, toFailure, UsageError, type Failure } from "../model/errors.js";
 import type { Connector, Session } from "../model/session.js";
-import type { Keys } from "./draft.js";
+
 import { discoveryScope, discoveryFacts, namesOf, type NameTable, type DiscoveredNode } from "./facts.js";
-import { describeCluster, type Description, type Host } from "./inventory.js";
+import { describeCluster, type Description, type HostList, type Login } from "./inventory.js";
 import { mpiPrefixes } from "./mpi-prefixes.js";
 import { addressOf, sortPorts } from "./ports.js";
 
-interface DiscoverOptions {
+interface DiscoverOptions extends HostList {
   readonly name: string;
-  readonly hosts: readonly Host[];
-  readonly ssh: Partial<Record<Exclude<keyof SshSettings, "host">, string | number>>;
+  readonly ssh: Login;
   readonly users: readonly string[];
   /** Where to look for MPI, besides the usual places. */
   readonly mpiPrefixes: readonly string[];
@@ -33,9 +32,10 @@ const NODES_ASKED_FOR_NAMES = 3;
 
 /** Reads the hosts, and changes nothing on them. */
 export async function discover(options: DiscoverOptions): Promise<Discovery> {
-  const { name, hosts, users, connector, onProgress } = options;
-  const ssh = withAbsolutePaths(options.ssh);
-  const nodes = Object.fromEntries(hosts.map(({ name: host, slots }) => [host, { slots }]));
+  const { name, remarks, users, connector, onProgress } = options;
+  const ssh = withAbsolutePaths(options.ssh) ?? {};
+  const hosts = options.hosts.map((host) => ({ ...host, ssh: withAbsolutePaths(host.ssh) }));
+  const nodes = Object.fromEntries(hosts.map((host) => [host.name, { slots: host.slots, ssh: host.ssh }]));
   const seed = clusterOf(JSON.stringify({ version: 1, name, ssh, users, nodes }), UsageError, "bad argument");
   const scope = discoveryScope();
   const facts = { ...discoveryFacts, mpiPrefixes: mpiPrefixes(options.mpiPrefixes) };
@@ -70,6 +70,7 @@ export async function discover(options: DiscoverOptions): Promise<Discovery> {
       ssh,
       users,
       hosts,
+      remarks,
       discovered,
       nameTables: await askForNames(discovered),
     });
@@ -80,11 +81,14 @@ export async function discover(options: DiscoverOptions): Promise<Discovery> {
   }
 }
 
-/** The inventory may be saved anywhere. */
-function withAbsolutePaths(ssh: DiscoverOptions["ssh"]): Keys {
+/** The inventory may be saved anywhere. Undefined when no key is given. */
+function withAbsolutePaths(ssh: Login = {}): Login | undefined {
   const absolute = (path: string | number | undefined): string | undefined =>
     typeof path !== "string" ? undefined : path.startsWith("~/") ? path : resolve(path);
-  return { ...ssh, key: absolute(ssh.key), config: absolute(ssh.config) };
+  const given = Object.entries({ ...ssh, key: absolute(ssh.key), config: absolute(ssh.config) }).filter(
+    ([, value]) => value !== undefined,
+  );
+  return given.length > 0 ? Object.fromEntries(given) : undefined;
 }
 
 function clusterOf(text: string, ErrorType: typeof ProvisionError, heading: string): Cluster {

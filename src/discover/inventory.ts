@@ -1,7 +1,9 @@
+import { label } from "../inventory/schema/values.js";
+import type { SshSettings } from "../model/cluster.js";
 import { groupBy } from "../text/groups.js";
 import { foldNames } from "../text/ranges.js";
 import { attach } from "./attach.js";
-import { foldRemarks, type Keys, type Remark, unanimous } from "./draft.js";
+import { fits, foldRemarks, type Keys, type Remark, unanimous } from "./draft.js";
 import { describeFabric } from "./fabric.js";
 import type { DiscoveredNode, NameTable } from "./facts.js";
 import { foldNodes, type NodeDraft } from "./fold.js";
@@ -15,6 +17,17 @@ export interface Host {
   readonly name: string;
   /** From a hostfile. */
   readonly slots?: number;
+  readonly ssh?: Login;
+  readonly groups?: readonly string[];
+}
+
+/** The inventory's ssh keys. */
+export type Login = Partial<Record<keyof SshSettings, string | number>>;
+
+export interface HostList {
+  readonly hosts: readonly Host[];
+  /** What a hostfile has that was not taken. */
+  readonly remarks: readonly Remark[];
 }
 
 /** All that was asked for and seen. Plain data. */
@@ -23,6 +36,7 @@ interface Observations {
   readonly ssh: Keys;
   readonly users: readonly string[];
   readonly hosts: readonly Host[];
+  readonly remarks?: readonly Remark[];
   readonly discovered: readonly DiscoveredNode[];
   /** What a few of the nodes call the cluster's addresses. */
   readonly nameTables: readonly NameTable[];
@@ -56,15 +70,15 @@ export function describeCluster(seen: Observations): Description {
   const byName = new Map(discovered.map((one) => [one.name, one]));
   const attachmentsOf = new Map(groupBy(attachments, ({ node }) => node).map((own) => [own[0].node, own]));
   const commonDriver = unanimous(discovered.map(driverOf));
-  const nodes = hosts.map(({ name, slots }): NodeDraft => {
+  const nodes = hosts.map(({ name, slots, ssh }): NodeDraft => {
     const found = byName.get(name);
     if (!found)
-      return { name, slots, hcas: [], note: "Did not answer, so nothing is known about its ports." };
+      return { name, slots, ssh, hcas: [], note: "Did not answer, so nothing is known about its ports." };
     const hcas = names.hcasOf(attachmentsOf.get(name) ?? []);
     const driver = commonDriver ? undefined : driverOf(found);
-    if (hcas.length > 0) return { name, slots, driver, hcas };
+    if (hcas.length > 0) return { name, slots, ssh, driver, hcas };
     const note = `${whyOffFabric(found)}${fabrics.length > 0 ? ", so it runs no ranks" : ""}.`;
-    return { name, slots: fabrics.length > 0 ? 0 : slots, driver, hcas, note };
+    return { name, slots: fabrics.length > 0 ? 0 : slots, ssh, driver, hcas, note };
   });
   const unnamed = nodes.filter(({ hcas }) => hcas.some(({ name, address }) => name && name === address));
   const nameless = unnamed.map(({ name }) => ({
@@ -94,8 +108,11 @@ export function describeCluster(seen: Observations): Description {
     block("manage", unmanaged),
     block("fabrics", fabrics.flatMap(mapEntry)),
     [...comments(mpi.notes), ...block("mpi", mpi.value.flatMap(listItem))],
+    groupsOf(hosts),
     [
-      ...comments(foldRemarks([...aliases, ...ports.remarks, ...remarks, ...nameless])),
+      ...comments(
+        foldRemarks([...(seen.remarks ?? []), ...aliases, ...ports.remarks, ...remarks, ...nameless]),
+      ),
       ...block("nodes", foldNodes(nodes).flatMap(mapEntry)),
     ],
   ]);
@@ -104,6 +121,25 @@ export function describeCluster(seen: Observations): Description {
     return fabric === undefined ? [] : { node, fabric, ...keys };
   });
   return { text, lostPorts };
+}
+
+function groupsOf(hosts: readonly Host[]): string[] {
+  const names = new Set(hosts.map(({ name }) => name));
+  const members = groupBy(
+    hosts.flatMap(({ name, groups = [] }) => groups.map((group) => ({ group, name }))),
+    ({ group }) => group,
+  ).map((own) => ({ group: own[0].group, nodes: foldNames(own.map(({ name }) => name)) }));
+  const isUsable = ({ group }: { group: string }): boolean => fits(label, group) && !names.has(group);
+  const unusable = members.filter((one) => !isUsable(one));
+  return [
+    ...comments(unusable.map(({ group, nodes }) => `The group ${group} (${nodes}) needs another name here.`)),
+    ...block(
+      "groups",
+      members
+        .filter(isUsable)
+        .flatMap(({ group, nodes }) => mapEntry([group, { value: { nodes }, notes: [] }])),
+    ),
+  ];
 }
 
 /** A list of hosts may name a machine once for each of its networks. */

@@ -3,6 +3,8 @@ export interface Cluster {
   readonly name: string;
   /** Who runs MPI jobs. The acceptance tests run as the first. */
   readonly users: readonly string[];
+  /** Unix groups whose members get the job users' limits. */
+  readonly userGroups?: readonly string[];
   readonly fabrics: readonly Fabric[];
   /** The first is the default module. */
   readonly mpi: readonly MpiSettings[];
@@ -50,6 +52,8 @@ export interface ClusterNode {
   readonly firmware?: FirmwareSettings;
   /** Playbooks whose subject belongs to someone else on this node. */
   readonly unmanaged: readonly string[];
+  /** For the site's own playbooks. */
+  readonly vars?: Readonly<Record<string, string | boolean>>;
 }
 
 /** What is absent comes from the user's ssh configuration. Paths are absolute. */

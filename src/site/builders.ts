@@ -100,6 +100,22 @@ function fileOptions(what: string, path: string, text: string, options: FileOpti
   return { mode, notify };
 }
 
+/** Kernel settings, set at once and at every boot. Those that are no longer returned keep their values until then. */
+export function sysctl(name: string, settings: Readonly<Record<string, string | number>>): Resource {
+  checkText("sysctl: the name", name, /^\w[\w-]*$/, "letters, digits, dashes and underscores");
+  mustBe(typeof settings === "object" && settings !== null, "sysctl: the settings", "an object", settings);
+  const lines = Object.entries(settings).map(([key, value]) => {
+    checkText("sysctl: a key", key, /^\w[\w./*@:-]*$/, "a name such as vm.swappiness");
+    if (typeof value !== "number")
+      checkText(`sysctl: ${key}`, value, /^\P{Cc}+$/u, "a number or one line of text");
+    return `${key} = ${value}\n`;
+  });
+  const path = `/etc/sysctl.d/90-provision-site-${name}.conf`;
+  return file(path, `# Written by provision.\n${lines.join("")}`, {
+    onChange: quoted`[ ! -e ${path} ] || sysctl -q -p ${path}`,
+  });
+}
+
 /** Installed with the node's package manager. They stay after a rollback. */
 export function packages(names: readonly string[]): Resource {
   mustBe(Array.isArray(names) && names.length > 0, "packages: the argument", "a list of names", names);

@@ -53,6 +53,7 @@ const viewOf = memoize(({ name, users, groups, nodes }: Cluster) => {
   const all = nodes.map((node): Node => ({
     name: node.name,
     groups: Object.freeze(members.flatMap(([group, names]) => (names.has(node.name) ? group : []))),
+    vars: Object.freeze({ ...node.vars }),
     addresses: Object.freeze(node.hcas.map(({ fabric, address, name }) => ({ fabric, address, name }))),
   }));
   return {

@@ -2,6 +2,8 @@
 export interface Node {
   readonly name: string;
   readonly groups: readonly string[];
+  /** The inventory's `vars`: those of the node over those of its groups, and those over the cluster's. A number is text, as typed. */
+  readonly vars: Readonly<Record<string, string | boolean>>;
   /** One for each HCA. */
   readonly addresses: readonly {
     readonly fabric: string;

@@ -37,7 +37,7 @@ export function resolveCluster(inventory: Entry<InventoryInput>, folders: Folder
   );
   return {
     name: inventory.get("name").value ?? "",
-    users: resolveUsers(inventory.get("users")),
+    ...resolveUsers(inventory.get("users")),
     fabrics: resolveFabrics(nodes, groups, scope),
     mpi: resolveMpi(inventory.get("mpi"), folders),
     ...(inventory.get("slurm").present && { slurm: resolveSlurm(inventory.get("slurm")) }),
@@ -48,10 +48,14 @@ export function resolveCluster(inventory: Entry<InventoryInput>, folders: Folder
   };
 }
 
-function resolveUsers(section: Entry<string[]>): string[] {
+function resolveUsers(section: Entry<string[]>): Pick<Cluster, "users" | "userGroups"> {
   const users = new Claims("user", "List each user once.");
   for (const item of section.items()) users.claim(item.value, item);
-  return section.values();
+  const userGroups = section.values().flatMap((name) => (name.startsWith("@") ? name.slice(1) : []));
+  return {
+    users: section.values().filter((name) => !name.startsWith("@")),
+    ...(userGroups.length > 0 && { userGroups }),
+  };
 }
 
 function resolvePlaybooks(

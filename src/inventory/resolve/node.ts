@@ -21,7 +21,15 @@ export function resolveNode(name: string, settings: Layers<Settings>, scope: Sco
     driver: resolveDriver(settings.get("driver"), scope.folders),
     firmware: resolveFirmware(settings.get("firmware"), scope.folders),
     unmanaged: resolveUnmanaged(settings),
+    vars: resolveVars(settings),
   });
+}
+
+function resolveVars(settings: Layers<Settings>): ClusterNode["vars"] {
+  const given = settings.get("vars").members();
+  return given.length > 0
+    ? Object.fromEntries(given.map(({ entry }) => [entry.key, entry.value ?? ""]))
+    : undefined;
 }
 
 /** Two nodes behind one login would be one machine, configured twice over. */

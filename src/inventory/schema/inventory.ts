@@ -3,7 +3,7 @@ import { fabric } from "./fabrics.js";
 import { described, integerAmong, keys, list, named, section, text, type ValueOf } from "./kinds.js";
 import { mpi } from "./mpi.js";
 import { group, node, sharedKeys } from "./nodes.js";
-import { hostRange, label, nodeSelection, path, userName } from "./values.js";
+import { hostRange, label, nodeSelection, path, userOrGroup } from "./values.js";
 
 export const FORMAT_VERSION = 1;
 
@@ -30,7 +30,10 @@ const topLevel = keys(
       "The cluster's name.",
       text(String.raw`[A-Za-z0-9][\w.-]{0,62}`, "a name of letters, digits, dots, dashes and underscores"),
     ),
-    users: described("Who runs MPI jobs. They must exist; the tests run as the first.", list(userName)),
+    users: described(
+      'Who runs MPI jobs. They must exist; the tests run as the first. A group, as "@hpc", gets only the limits.',
+      list(userOrGroup),
+    ),
     ...sharedKeys,
     fabrics: described("The RDMA networks.", named(label, fabric)),
     mpi,

@@ -1,9 +1,9 @@
 import { BUILT_IN_NAMES } from "../../../playbooks/index.js";
 import { driver, firmware } from "./driver-and-firmware.js";
 import { groupHcas, hcas } from "./hcas.js";
-import { described, flag, integer, list, named, section, type ValueOf } from "./kinds.js";
+import { described, either, flag, integer, list, named, section, text, type ValueOf } from "./kinds.js";
 import { ssh } from "./ssh.js";
-import { addressRange, hostRange, nodeSelection } from "./values.js";
+import { addressRange, hostRange, label, nodeSelection } from "./values.js";
 
 /** A playbook goes by its own name, as in `--only`, and by the snake_case of all other keys. */
 export function spellingsOf(playbook: string): string[] {
@@ -29,6 +29,10 @@ export const sharedKeys = {
   slots: described(
     "MPI ranks on a node; 0 keeps it out of the hostfiles. Default: one for each physical core.",
     integer(0, 65536),
+  ),
+  vars: described(
+    "Values for your own playbooks. They are merged name by name.",
+    named(label, either(text(String.raw`[^\x00]*`, "text or a number"), flag)),
   ),
 };
 

@@ -33,6 +33,11 @@ export const subnet = text(
 
 export const userName = text(String.raw`\w[\w.@-]{0,255}`, "a user name such as alice or first.last@realm");
 
+export const userOrGroup = text(
+  String.raw`@?\w[\w.@-]{0,255}`,
+  'a user name such as alice or first.last@realm, or a group such as "@hpc"',
+);
+
 export const hex64 = text(
   "(?:0[xX])?[0-9A-Fa-f]{16}|[0-9A-Fa-f]{4}(?::[0-9A-Fa-f]{4}){3}",
   "16 hexadecimal digits, with 0x in front or in four groups with colons",

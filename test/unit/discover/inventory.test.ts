@@ -314,9 +314,18 @@ test("bytes from a card that are not UTF-8 leave the inventory readable", (t) =>
 });
 
 test("hostfiles of every launcher", (t) => {
-  const read = (text) => parseHostfile("hosts", text).map(({ name, slots }) => `${name} ${slots}`);
+  const read = (text) => parseHostfile("hosts", text).hosts.map(({ name, slots }) => `${name} ${slots}`);
   t.deepEqual(read("\uFEFFa slots=4 max_slots=8 # x\r\n\r\nb:2\nc\nd\nd\ne:3:mlx5_0\nf[1-2]\ng:2 ifhn=x"), [
     ...["a 4", "b 2", "c undefined", "d 2", "e 3", "f1 undefined", "f2 undefined", "g 2"],
   ]);
+  t.deepEqual(read("a max-slots=1\nalice@b slots=4"), ["a 1", "b 4"]);
+  t.throws(() => read("fd00::11 slots=2"), { message: /^hosts:1: "fd00::11 slots=2" is not a line/ });
+  t.like(parseHostfile("hosts", "alice@a port=10000 ifhn=x"), {
+    hosts: [{ ssh: { port: 10000 } }],
+    remarks: [
+      { text: "the hostfile's ifhn was not taken" },
+      { text: "the hostfile runs jobs as alice. To do the same, give --job-user" },
+    ],
+  });
   t.throws(() => read("a\nb; reboot"), { message: /^hosts:2: "b; reboot" is not a line of a hostfile/ });
 });

@@ -18,9 +18,10 @@ async function load(code) {
   if (code !== undefined) writeFileSync(path, `${IMPORT}\n${code}\n`);
   const cluster = clusterOf({
     fabrics: { ib: { type: "infiniband" } },
-    groups: { compute: { nodes: "n1" } },
+    vars: { swappiness: 60, rack: "a", tuned: false },
+    groups: { compute: { nodes: "n1", vars: { swappiness: 1, rack: "b" } } },
     playbooks: { mine: { path, nodes: "compute" } },
-    nodes: { "n[1-2]": { hcas: [{ fabric: "ib" }] } },
+    nodes: { "n[1-2]": { hcas: [{ fabric: "ib" }], overrides: { n1: { vars: { rack: "007" } } } } },
   });
   const { playbooks, errors } = await loadSitePlaybooks(cluster.playbooks);
   const facts = {
@@ -41,6 +42,7 @@ test("the API is just this", (t) => {
     "refusal",
     "service",
     "sh",
+    "sysctl",
     "task",
   ]);
 });
@@ -70,6 +72,13 @@ test("a playbook with types and an import of its own gives the engine's resource
   t.deepEqual(on(1), []);
 });
 
+test("vars come from the cluster, the group and the node", async (t) => {
+  const { on } = await load(
+    'export default playbook(({ node }) => [block("/x", JSON.stringify(node.vars))]);',
+  );
+  t.deepEqual(JSON.parse(on(0)[0].bytes), { swappiness: "1", rack: "007", tuned: false });
+});
+
 test("a file that cannot be loaded is named with its line", async (t) => {
   for (const [code, line, message] of [
     [undefined, 1, /^there is no such file$/],
@@ -95,6 +104,7 @@ test("a mistake in a playbook fails the node, with its line and what was expecte
     ['() => [file("etc/x", "")]', /:3: file: the path must be an absolute path, but is 'etc\/x'/],
     ['({ node }) => [file("/x", node.nmae)]', /:3: file: the content of \/x must be text, but is undefined/],
     ['() => [file("/x", "", { mode: 644 })]', /:3: file: mode must be an octal number/],
+    ['() => [sysctl("x", { "vm.a": "1\\nvm.b = 2" })]', /:3: sysctl: vm.a must be a number or one line/],
     ['() => [packages(["-y"])]', /:3: packages: a name must be a package name/],
     ['() => [task("x", { run: "true" })]', /:3: task: check must be a shell command/],
     ["() => [sh`rm -r /a/${undefined}`]", /:3: sh: a value must be text or a number/],
