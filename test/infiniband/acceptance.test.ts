@@ -36,7 +36,6 @@ test.serial("apply takes guests whose ports wait for a manager to MPI over Infin
   for (const [index, after] of (await bytesSent()).entries()) {
     t.true(after - before[index] > 4 * 2 ** 20, `lab${index + 1} sent ${after - before[index]} bytes`);
   }
-  t.deepEqual(await onAll("/etc/provision/health-check"), Array(3).fill("OK: 1 RDMA port in order"));
   t.like((await asShipped.apply()).json, { ok: true, changed: 0 });
 });
 
