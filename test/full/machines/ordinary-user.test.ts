@@ -22,7 +22,7 @@ test("a user who is not root brings up a lab and applies to it", async (t) => {
   });
 
   // The checkout, Node.js and the cache may all lie where only root can read.
-  await $`cd ${CHECKOUT} && cp -rL package.json dist templates inventory node_modules ${home}`;
+  await $`cd ${CHECKOUT} && cp -rL package.json dist src playbooks templates inventory node_modules ${home}`;
   await cp(process.execPath, join(home, "node"), { dereference: true });
   const built = Object.values(currentArtifacts()).filter((folder) => existsSync(folder));
   await $`mkdir -p ${home}/.cache/provision/lab && cp -r --sparse=always ${built} ${home}/.cache/provision/lab`;
