@@ -1,7 +1,7 @@
 import { findMpiRails } from "../src/facts/rails.js";
 import { rdma } from "../src/facts/rdma.js";
 import { system } from "../src/facts/system.js";
-import type { MpiSettings } from "../src/model/cluster.js";
+import { type MpiSettings, mpiOf } from "../src/model/cluster.js";
 import type { Notice } from "../src/model/playbook.js";
 import type { Resource } from "../src/model/resource.js";
 import { installedMpi } from "../src/mpi/installed.js";
@@ -10,6 +10,7 @@ import { STACKS, titleOf } from "../src/mpi/stacks.js";
 import { platformOf } from "../src/platform/platforms.js";
 import { packages } from "../src/resources/packages.js";
 import { later, playbook, refusal, warning } from "../src/resources/playbook.js";
+import { slurmPmi } from "../src/slurm/srun.js";
 import { memoizeByName } from "../src/text/memoize.js";
 import { hardwareFacts, hardwareOf, moduleSystems } from "./modules/facts.js";
 import { describeModule, moduleFiles } from "./modules/module.js";
@@ -17,8 +18,8 @@ import { describeModule, moduleFiles } from "./modules/module.js";
 const moduleSystem = playbook(
   "modules",
   { stage: "software", facts: { system, moduleSystems } },
-  ({ cluster, facts }) => {
-    if (cluster.mpi.length === 0 || facts.moduleSystems.length > 0) return [];
+  ({ cluster, node, facts }) => {
+    if (mpiOf({ cluster, node }).length === 0 || facts.moduleSystems.length > 0) return [];
     const platform = platformOf(facts.system);
     return packages("modules", platform, platform.packages.environmentModules);
   },
@@ -28,9 +29,14 @@ const filesOfAlikeNodes = memoizeByName<Resource[]>();
 
 const modulefiles = playbook(
   "modules",
-  { stage: "cluster", facts: { system, moduleSystems, rdma, installedMpi }, peerFacts: hardwareFacts },
+  {
+    stage: "cluster",
+    facts: { system, moduleSystems, rdma, installedMpi, slurmPmi },
+    peerFacts: hardwareFacts,
+  },
   ({ cluster, node, facts, peers }) => {
-    if (cluster.mpi.length === 0) return [];
+    const wanted = mpiOf({ cluster, node });
+    if (wanted.length === 0) return [];
     const { moduleFolders, mpiBuilds } = platformOf(facts.system);
     const systems = facts.moduleSystems.length > 0 ? facts.moduleSystems : (["modules"] as const);
     const folders = [...new Set(systems.map((name) => moduleFolders[name]))];
@@ -38,16 +44,20 @@ const modulefiles = playbook(
     const hardware = hardwareOf(cluster)(peers);
     // Such as a storage server, whose software is someone else's.
     const needsNoMpi = node.slots === 0 && node.unmanaged.includes("mpi");
-    const stacks = cluster.mpi.flatMap((settings, index) => {
+    const stacks = wanted.flatMap((settings, index) => {
       const installation = facts.installedMpi[index]?.installation;
       if (needsNoMpi && !installation) return [];
-      return { settings, installation, problem: whyNoModule(settings, installation, cluster.mpi) };
+      return { settings, installation, problem: whyNoModule(settings, installation, wanted) };
     });
     const modules = stacks.flatMap(({ settings, installation, problem }) => {
       if (!installation || problem) return [];
       const build = settings.prefix === undefined ? mpiBuilds[settings.stack] : undefined;
       const links = build?.prefix === installation.prefix ? build.homeLinks(facts.system.architecture) : {};
-      return describeModule({ cluster, node, settings, installation, rails: rails.found, hardware }, links);
+      return describeModule(
+        { cluster, node, settings, installation, rails: rails.found, hardware },
+        links,
+        facts.slurmPmi,
+      );
     });
     const problems = stacks.flatMap(({ problem }) => problem ?? []);
     // Until all are there, the first of them may not be the default.

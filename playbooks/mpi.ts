@@ -1,6 +1,6 @@
 import { driverStack } from "../src/facts/driver-stack.js";
 import { system } from "../src/facts/system.js";
-import type { ClusterNode, MpiSettings } from "../src/model/cluster.js";
+import { type ClusterNode, type MpiSettings, mpiOf } from "../src/model/cluster.js";
 import { type FoundMpi, installedMpi } from "../src/mpi/installed.js";
 import { launcherPaths, STACKS, titleOf } from "../src/mpi/stacks.js";
 import { platformOf, unknownRelease } from "../src/platform/platforms.js";
@@ -20,14 +20,14 @@ const install = playbook(
     removalOf: removalOfPrefix,
   },
   ({ cluster, node, facts, peers }) => {
-    if (cluster.mpi.length === 0) return [];
+    if (mpiOf({ cluster, node }).length === 0) return [];
     const context = { cluster, node, facts, platform: platformOf(facts.system) };
     const driver = vendorDriverOf(node, facts.driverStack.vendor);
     // Where the driver is ours, its playbook says this.
     const unknown = node.unmanaged.includes("driver") && unknownRelease(facts.system, context.platform);
     return [
       unknown ? warning(unknown) : [],
-      cluster.mpi.map((settings, index) => [
+      mpiOf({ cluster, node }).map((settings, index) => [
         driverWarning(settings, driver),
         installPackages(context, settings),
         fillOrAdoptPrefix({ node, settings, seen: facts.installedMpi[index] }, peers),
@@ -40,7 +40,7 @@ const finish = playbook(
   "mpi",
   { stage: "cluster", facts: { installedMpi, rdmaForDapl }, peerFacts },
   ({ cluster, node, facts, peers }) => [
-    cluster.mpi.map((settings, index) =>
+    mpiOf({ cluster, node }).map((settings, index) =>
       awaitSharedPrefix({ node, settings, seen: facts.installedMpi[index] }, peers),
     ),
     datConf({ cluster, node }, facts.rdmaForDapl),

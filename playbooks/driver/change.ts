@@ -8,6 +8,7 @@ import {
   VENDOR_MPI,
   VENDOR_PACKAGES,
 } from "../../src/facts/driver-stack.js";
+import { mpiOf } from "../../src/model/cluster.js";
 import type { ScriptStep, Step } from "../../src/model/resource.js";
 import { INSTALL_SECONDS } from "../../src/resources/packages.js";
 import { sh, shellScript } from "../../src/text/shell.js";
@@ -59,7 +60,7 @@ export function inboxSteps(context: DriverContext): Step[] {
   const { platform } = context;
   const install = shellScript("playbooks/driver/install-inbox.sh", { tools: platform.packages.rdma });
   // The vendor's UCX would be in the way of the distribution's.
-  const withUcx = context.cluster.mpi.some(usesNodesUcx);
+  const withUcx = mpiOf(context).some(usesNodesUcx);
   return [
     changeStep(context, withUcx, [install, platform.refreshInitramfs([...CORE_MODULES, "mlx_compat"])]),
   ];

@@ -1,7 +1,7 @@
 // Which of the vendor's packages a node needs beside the metapackage.
 
 import { VENDOR_MPI } from "../../src/facts/driver-stack.js";
-import { type Fabric, fabricsOf } from "../../src/model/cluster.js";
+import { type Fabric, fabricsOf, mpiOf } from "../../src/model/cluster.js";
 import {
   isBuilt,
   isPackaged,
@@ -31,7 +31,7 @@ const needed = (names: readonly string[], advice = CHECK_SOURCE): VendorPackage[
 const ifOffered = (names: readonly string[]): VendorPackage[] => names.map((name) => ({ names: [name] }));
 
 export function wantedPackages(context: DriverContext, release: Release): VendorPackage[] {
-  const { cluster, platform } = context;
+  const { platform } = context;
   const { tools, headers, ucx } = platform.vendorDriver;
   return [
     ...tools.map((names) => ({ names, advice: CHECK_SOURCE })),
@@ -39,7 +39,7 @@ export function wantedPackages(context: DriverContext, release: Release): Vendor
     // The second has ibdiagnet.
     ...ifOffered(["rdma-core", "ibutils2"]),
     ...needed(managedFabrics(context).length > 0 ? ["opensm"] : []),
-    ...needed(cluster.mpi.some(isBuilt) ? headers : []),
+    ...needed(mpiOf(context).some(isBuilt) ? headers : []),
     ...(wantsUcx(context) ? [...needed(ucx), ...ifOffered([platform.ucxForMlx5?.name ?? []].flat())] : []),
     ...needed(wantsMpi(context) ? [VENDOR_MPI.package] : [], "Give the MPI stack a source or an archive."),
     ...storageToKeep(context, release).map((storage) => storagePackage(context, release, storage)),
@@ -76,15 +76,15 @@ export function hasDistributionsOpensm({ facts }: DriverContext): boolean {
 }
 
 export function wantsMpi(context: DriverContext): boolean {
-  const { cluster, node } = context;
+  const { node } = context;
   return (
     !node.unmanaged.includes("mpi") &&
-    cluster.mpi.some((settings) => isPackaged(settings) && mpiSupplier(context, settings) === "vendor")
+    mpiOf(context).some((settings) => isPackaged(settings) && mpiSupplier(context, settings) === "vendor")
   );
 }
 
 export function wantsUcx(context: DriverContext): boolean {
-  const withPrefix = context.cluster.mpi.filter((settings) => !isPackaged(settings));
+  const withPrefix = mpiOf(context).filter((settings) => !isPackaged(settings));
   return wantsMpi(context) || (withPrefix.some(usesNodesUcx) && ucxSupplier(context) === "vendor");
 }
 

@@ -1,10 +1,10 @@
 import { findMpiRails } from "../../src/facts/rails.js";
 import { rdma } from "../../src/facts/rdma.js";
-import type { Cluster } from "../../src/model/cluster.js";
+import { type Cluster, mpiOf } from "../../src/model/cluster.js";
 import type { Fact } from "../../src/model/fact.js";
 import type { Peer } from "../../src/model/playbook.js";
 import type { Hardware } from "../../src/mpi/stack.js";
-import { STACKS } from "../../src/mpi/stacks.js";
+import { allStacksOf, STACKS } from "../../src/mpi/stacks.js";
 import { memoize } from "../../src/text/memoize.js";
 import { sh } from "../../src/text/shell.js";
 
@@ -12,8 +12,8 @@ export type ModuleSystem = "modules" | "lmod";
 
 export const moduleSystems: Fact<readonly ModuleSystem[]> = {
   name: "module-systems",
-  probe: ({ cluster }) =>
-    cluster.mpi.length === 0
+  probe: (scope) =>
+    mpiOf(scope).length === 0
       ? ""
       : sh`
 [ ! -e /usr/share/lmod/lmod/init/bash ] || echo lmod
@@ -27,7 +27,7 @@ const MELLANOX = "15b3:";
 const cpuModel: Fact<string> = {
   name: "cpu-model",
   probe: ({ cluster }) =>
-    cluster.mpi.some(({ stack }) => STACKS[stack].tunesByHardware)
+    allStacksOf(cluster).some(({ stack }) => STACKS[stack].tunesByHardware)
       ? sh`local line
 while read -r line && [ -n "$line" ]; do
   case \${line%%$'\t'*} in 'model name' | 'CPU part' | cpu) printf '%s\n' "\${line#*: }" ;; esac

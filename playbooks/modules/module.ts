@@ -7,7 +7,7 @@ import type { Installation, RuntimeContext, Script } from "../../src/mpi/stack.j
 import { STACKS } from "../../src/mpi/stacks.js";
 import { file } from "../../src/resources/file.js";
 import { task } from "../../src/resources/task.js";
-import { srunSupport } from "../../src/slurm/srun.js";
+import { type SlurmPmi, srunSupport } from "../../src/slurm/srun.js";
 import { sh } from "../../src/text/shell.js";
 import { template } from "../../src/text/template.js";
 
@@ -64,7 +64,11 @@ function searchPaths({ prefix, programFolder, libraryFolders }: Installation): S
   ];
 }
 
-export function describeModule(given: Omit<RuntimeContext, "folder">, links: HomeLinks): Module {
+export function describeModule(
+  given: Omit<RuntimeContext, "folder">,
+  links: HomeLinks,
+  pmi?: SlurmPmi,
+): Module {
   const { settings, installation, hardware, rails } = given;
   const { prefix, version } = installation;
   const isHome = Object.keys(links).length > 0;
@@ -73,7 +77,7 @@ export function describeModule(given: Omit<RuntimeContext, "folder">, links: Hom
   const context = { ...given, folder };
   const runtime = stack.runtime(context);
   const job = { ...runtime.job, ...settings.env };
-  const srun = given.cluster.slurm && srunSupport(stack, folder);
+  const srun = given.cluster.slurm && srunSupport(stack, folder, pmi);
   const notForwarded = listed(job).filter(({ name }) => !runtime.forwarded?.test(name));
   const tuning = listed(runtime.mixed ?? {}).filter(({ name }) => !(name in settings.env));
   const tuned = hardware.mixed ? tuning : [];

@@ -1,7 +1,7 @@
 import { FIND_DEVICE, findDevice } from "../../src/facts/device-identity.js";
 import { findMpiRails, type Rail } from "../../src/facts/rails.js";
 import { rdma } from "../../src/facts/rdma.js";
-import type { Scope } from "../../src/model/cluster.js";
+import { type Scope, mpiOf } from "../../src/model/cluster.js";
 import type { Intent } from "../../src/model/playbook.js";
 import type { RdmaDevice } from "../../src/model/rdma.js";
 import { daplAdapter, wantsDapl } from "../../src/mpi/dapl.js";
@@ -26,11 +26,11 @@ const udevRule = template<{ unit: string }>("mpi/dat-conf.rules");
 export const rdmaForDapl: typeof rdma = {
   ...rdma,
   name: "rdma-for-dapl",
-  probe: (scope) => (scope.cluster.mpi.some(wantsDapl) ? rdma.probe(scope) : ""),
+  probe: (scope) => (mpiOf(scope).some(wantsDapl) ? rdma.probe(scope) : ""),
 };
 
 export function datConf(scope: Scope, devices: readonly RdmaDevice[]): Intent[] {
-  if (!scope.cluster.mpi.some(wantsDapl) || scope.node.hcas.length === 0) return [];
+  if (!mpiOf(scope).some(wantsDapl) || scope.node.hcas.length === 0) return [];
   const { found, missing } = findMpiRails(scope, devices);
   const [absent] = missing;
   if (absent) return [later(`add the adapters to ${DAT_CONF}`, { message: absent.problem, fix: absent.fix })];

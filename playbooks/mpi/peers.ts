@@ -2,7 +2,7 @@ import { driverStack } from "../../src/facts/driver-stack.js";
 import { shown } from "../../src/facts/fields.js";
 import { mounts, networkLocation } from "../../src/facts/mounts.js";
 import { system } from "../../src/facts/system.js";
-import type { ClusterNode } from "../../src/model/cluster.js";
+import { type ClusterNode, mpiOf } from "../../src/model/cluster.js";
 import type { Fact } from "../../src/model/fact.js";
 import type { Peer } from "../../src/model/playbook.js";
 import { RECEIPT, receiptOf } from "../../src/mpi/installed.js";
@@ -17,8 +17,8 @@ import { vendorDriverOf } from "./suppliers.js";
 /** By path: the receipts of the prefixes that are built from source, and the checksums of packed builds. */
 const mpiBuilds: Fact<Readonly<Record<string, string>>> = {
   name: "mpi-builds",
-  probe({ cluster }) {
-    const receipts = cluster.mpi.flatMap(({ origin, prefix }) =>
+  probe(scope) {
+    const receipts = mpiOf(scope).flatMap(({ origin, prefix }) =>
       origin?.method === "source" ? `${prefix}/${RECEIPT}` : [],
     );
     return receipts.length === 0 ? "" : sh`show ${receipts} ${CACHE}/*${SUM_ENDING}`;
@@ -29,6 +29,10 @@ const mpiBuilds: Fact<Readonly<Record<string, string>>> = {
 export const peerFacts = { mounts, system, driverStack, mpiBuilds };
 export type Peers = readonly Peer<typeof peerFacts>[];
 
+function mayWant({ mpi }: ClusterNode, prefix: string): boolean {
+  return mpi?.some((settings) => settings.prefix === prefix && settings.origin) ?? true;
+}
+
 /** For each prefix, the nodes that have it on a file server, and who writes it for them. */
 const knownWriters = memoizeByName<Map<ClusterNode, ClusterNode>>();
 
@@ -36,7 +40,8 @@ function findWriters(peers: Peers, prefix: string): Map<ClusterNode, ClusterNode
   const byLocation = new Map<string, ClusterNode>();
   const byNode = new Map<ClusterNode, ClusterNode>();
   for (const { node, facts, target } of peers) {
-    const location = target && facts ? networkLocation(facts.mounts, prefix) : undefined;
+    const location =
+      target && facts && mayWant(node, prefix) ? networkLocation(facts.mounts, prefix) : undefined;
     if (location === undefined) continue;
     const writer = byLocation.get(location) ?? node;
     byLocation.set(location, writer);
@@ -62,7 +67,7 @@ function findBuilds(peers: Peers, install: Install): Map<ClusterNode, SharedBuil
   const { prefix, origin } = install;
   const byPack = new Map<string, SharedBuild>();
   const packs = peers.flatMap(({ node, facts, target }) => {
-    if (!facts || networkLocation(facts.mounts, prefix) !== undefined) return [];
+    if (!facts || !mayWant(node, prefix) || networkLocation(facts.mounts, prefix) !== undefined) return [];
     // A build is linked with the distribution's libraries and the driver's.
     const { distribution, release, architecture } = facts.system;
     const platform = [distribution, release, architecture, vendorDriverOf(node, facts.driverStack.vendor)];

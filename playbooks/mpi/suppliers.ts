@@ -2,7 +2,7 @@
 
 import { byKey, rowsOf } from "../../src/facts/fields.js";
 import { DRIVER_TESTS, type DriverStack, VENDOR_MPI } from "../../src/facts/driver-stack.js";
-import type { ClusterNode, MpiSettings, Scope } from "../../src/model/cluster.js";
+import { type ClusterNode, type MpiSettings, type Scope, mpiOf } from "../../src/model/cluster.js";
 import type { Fact } from "../../src/model/fact.js";
 import { takesVendorsBuild } from "../../src/mpi/installed.js";
 import { STACKS } from "../../src/mpi/stacks.js";
@@ -32,9 +32,10 @@ const UCX_AND_HEADERS = FAMILIES.flatMap(({ packages, ucxForMlx5, vendorDriver }
 
 export const mpiPackages: Fact<MpiPackages> = {
   name: "mpi-packages",
-  probe({ cluster }) {
-    if (!cluster.mpi.some(usesNodesUcx) && !cluster.mpi.some(isBuilt)) return "";
-    const builds = cluster.mpi.filter(isPackaged).flatMap(({ stack }) => packagedBuilds(stack));
+  probe(scope) {
+    const stacks = mpiOf(scope);
+    if (!stacks.some(usesNodesUcx) && !stacks.some(isBuilt)) return "";
+    const builds = stacks.filter(isPackaged).flatMap(({ stack }) => packagedBuilds(stack));
     const names = new Set([...UCX_AND_HEADERS, ...builds.flatMap(({ packages }) => packages)]);
     const candidates = builds
       .flatMap(({ faultyVersion }) => faultyVersion ?? [])
@@ -120,11 +121,11 @@ function vendorsUcxWins(context: SupplyContext): boolean {
 
 /** Of the UCX that a stack with a prefix runs on. The vendor's, unless it would push the distribution's out. */
 export function ucxSupplier(context: SupplyContext): Supplier {
-  const { cluster, platform } = context;
+  const { platform } = context;
   const { conflictingUcx } = platform.vendorDriver;
   if (!hasVendorDriver(context)) return "distribution";
   if (conflictingUcx === undefined || vendorsUcxWins(context)) return "vendor";
-  const isTaken = cluster.mpi.some(
+  const isTaken = mpiOf(context).some(
     (settings) => isPackaged(settings) && mpiSupplier(context, settings) === "distribution",
   );
   return isTaken || hasAll(context, [conflictingUcx]) ? "distribution" : "vendor";

@@ -10,7 +10,7 @@ export type LinkFacts = Facts<typeof LINK_FACTS>;
 export interface Link {
   readonly netdev: string;
   readonly linkLayer: "Ethernet" | "InfiniBand";
-  /** Absent on an IPoIB interface that only carries children. */
+  /** Absent on an IPoIB interface that only carries children, and on a routed fabric. */
   readonly ip?: Ip;
   readonly mtu?: number;
   readonly mode?: string;
@@ -53,7 +53,7 @@ export function linkOf({ cluster, node }: Scope, hca: Hca, netdev: string): Link
   return {
     netdev,
     linkLayer: linkLayerOf(fabric),
-    ip: ipOf(hca.address, subnet, inSubnet.length > 1),
+    ip: fabric.routed ? undefined : ipOf(hca.address, subnet, inSubnet.length > 1),
     mtu,
     mode,
     defaults: { mtu: 1500 },

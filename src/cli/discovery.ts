@@ -26,6 +26,7 @@ export async function discoverHosts(
   return discover({
     name: flags.name ?? DEFAULT_NAME,
     ...(await listHosts(sources)),
+    partition: sources.slurm === true ? undefined : sources.slurm,
     ssh: { user, port, key, jump, config, transport: flags.sshTransport },
     users: flags.jobUser ?? [],
     mpiPrefixes: mpiPrefix,
@@ -41,13 +42,20 @@ export async function clusterOfHosts(
   terminal: Terminal,
   connector: Connector,
 ): Promise<Cluster> {
-  const { cluster, lostPorts } = await discoverHosts({ ranges: [hosts] }, flags, terminal, connector);
-  const { fabrics, mpi, users } = cluster;
+  const { cluster, lostPorts, remarks } = await discoverHosts(
+    { ranges: [hosts] },
+    flags,
+    terminal,
+    connector,
+  );
+  const { fabrics, mpi, users, slurm } = cluster;
   const found = [
     fabrics.map(({ name, type }) => `fabric ${name} (${type})`).join(", ") || "no fabric",
     mpi.map(titleOf).join(", ") || "no MPI (see --mpi-prefix)",
     users[0] === undefined ? "no job user (see --job-user)" : `job user ${users[0]}`,
+    ...(slurm ? ["Slurm"] : []),
   ];
-  terminal.note(`Discovered: ${found.join("; ")}`);
-  return expectAllOnFabric(cluster, lostPorts);
+  terminal.note([`Discovered: ${found.join("; ")}`, ...remarks].join("\n  "));
+  // The tests notice Slurm by themselves, and then wait for no busy node.
+  return expectAllOnFabric({ ...cluster, slurm: undefined }, lostPorts);
 }

@@ -1,4 +1,5 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
+import { SALLOC_OPTION } from "../slurm/settings.js";
 
 export interface OutputFlags {
   readonly json?: boolean;
@@ -32,8 +33,11 @@ export interface ReportFlags {
   readonly save?: string;
 }
 
-export interface SweepFlags {
+export interface TestFlags {
   readonly allPairs?: boolean;
+  readonly setup?: string;
+  readonly ignoreSlurm?: boolean;
+  readonly salloc?: readonly string[];
   /** In seconds. */
   readonly soak?: number;
   readonly baseline?: string;
@@ -62,9 +66,22 @@ export const ACCEPT_NEW_FLAG = [
   "trust and record the key of a host that known_hosts lacks",
 ] as const;
 
-export const ALL_PAIRS_FLAG = [
-  "--all-pairs",
-  "test every pair, also on a fabric of more than 32 nodes",
+function sallocOption(text: string, earlier?: readonly string[]): string[] {
+  if (new RegExp(`^${SALLOC_OPTION}$`).test(text)) return repeatable(text, earlier);
+  throw new InvalidArgumentError("Expected one long option of salloc, as in --salloc=--qos=debug.");
+}
+
+/** `testOptions` acts on these. */
+export function withTests(command: Command): Command {
+  return command
+    .option("--all-pairs", "test every pair, also on a fabric of more than 32 nodes")
+    .option("--salloc <option>", "one more option for Slurm's salloc; may be repeated", sallocOption)
+    .option("--ignore-slurm", "test without an allocation, also on nodes that run other people's jobs");
+}
+
+export const SETUP_FLAG = [
+  "--setup <command>",
+  "test only the MPI that this gives the job user, as in 'module load openmpi'",
 ] as const;
 
 export const BASELINE_FLAG = [

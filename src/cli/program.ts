@@ -2,7 +2,8 @@ import { Command } from "commander";
 import { packageVersion } from "../text/package-path.js";
 import {
   ACCEPT_NEW_FLAG,
-  ALL_PAIRS_FLAG,
+  SETUP_FLAG,
+  withTests,
   BASELINE_FLAG,
   examples,
   ONLY_FLAG,
@@ -81,17 +82,18 @@ export function program(): Command {
     .addHelpText("after", examples("plan cluster.yaml", "plan --limit 'n[01-04]' --only hosts,limits"))
     .action(lazily(() => import("./commands/plan.js")));
 
-  withJournalFlags(withRollout(root.command("apply")))
+  withTests(withJournalFlags(withRollout(root.command("apply"))))
     .description("make it so, then run the acceptance tests")
     .option(...ONLY_FLAG)
     .option("--no-verify", "leave out the acceptance tests")
-    .option(...ALL_PAIRS_FLAG)
+
     .addHelpText("after", examples("apply cluster.yaml", "apply --yes --batch 8 --max-failures 2"))
     .action(lazily(() => import("./commands/apply.js")));
 
-  withHosts(withReports(withNodes(root.command("verify"))))
+  withHosts(withTests(withReports(withNodes(root.command("verify")))))
     .description("run the acceptance tests, with real RDMA and MPI traffic")
-    .option(...ALL_PAIRS_FLAG)
+
+    .option(...SETUP_FLAG)
     .option("--soak <seconds>", "also load all ports both ways for this long", wholeNumber(1))
     .option("--save <file>", "write the cabling, rates, versions and figures as a baseline")
     .option(...BASELINE_FLAG)
@@ -106,13 +108,13 @@ export function program(): Command {
     )
     .action(lazily(() => import("./commands/verify.js")));
 
-  withHosts(withReports(withNodes(root.command("doctor"))))
+  withHosts(withTests(withReports(withNodes(root.command("doctor")))))
     .description("name the root cause of what fails, with the evidence and the fix")
     .option("--run <command>", "first watch your own job, run as the job user in its home folder")
     .option("--from <node>", "where --run starts (default: the first node with slots)")
     .option("--timeout <seconds>", "how long --run may take", wholeNumber(1), 30)
-    .option("--setup <command>", "what gives the job user MPI, as in 'module load openmpi'")
-    .option(...ALL_PAIRS_FLAG)
+    .option(...SETUP_FLAG)
+
     .option(...BASELINE_FLAG)
     .addHelpText(
       "after",

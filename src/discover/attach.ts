@@ -106,7 +106,8 @@ function inferred(
   isAlone: boolean,
 ): Attachment | undefined {
   if (port) return { ...fromPort(port, network), address: undefined };
-  if (!isAlone) return undefined;
+  // Beside another card, only an interface's name can tell which port is meant.
+  if (!isAlone && network.type !== "soft-roce") return undefined;
   const { subnet, type, routed } = network;
   const isOnIt = (cidr: string): boolean =>
     subnet !== undefined && !routed && isHostAddress(cidr) && isHostIn(cidr, subnet);

@@ -5,8 +5,8 @@ import { prefixLength } from "../text/ipv4.js";
 import { foldNames } from "../text/ranges.js";
 import { portRate } from "../model/rates.js";
 import { contrast, type Keys, type Noted, unanimous } from "./draft.js";
-import { masterOf, type Network } from "./networks.js";
-import type { Candidate } from "./ports.js";
+import type { Network } from "./networks.js";
+import { type Candidate, masterOf } from "./ports.js";
 
 interface FabricDraft extends Noted<Keys> {
   /** Playbooks that would disturb what is there, with the reason. */
@@ -28,7 +28,7 @@ function noteIfOdd(subject: string, ports: readonly Candidate[], read: Reading):
 }
 
 /** States only what all ports agree on. What differs goes into a comment, and is left to the tests. */
-export function describeFabric(network: Network): FabricDraft {
+export function describeFabric(network: Network, isForMpi: boolean): FabricDraft {
   const { type, subnet, routed, ports } = network;
   const linked = type === "soft-roce" ? [] : ports.filter(({ cabled }) => cabled);
   const addressed = ports.filter(({ cidr }) => cidr);
@@ -44,6 +44,8 @@ export function describeFabric(network: Network): FabricDraft {
     value: {
       type,
       subnet,
+      routed: routed || undefined,
+      mpi: isForMpi ? undefined : false,
       rate: unanimous(linked.map(rateOf)),
       mtu: isStatable && (mtu ?? 0) >= 576 ? mtu : undefined,
       mode: mode === "connected" || mode === "datagram" ? mode : undefined,
@@ -59,6 +61,7 @@ export function describeFabric(network: Network): FabricDraft {
         ? []
         : noteIfOdd("IP", ports, ({ cidr }) => (cidr ? "an address" : "no address"))),
       ...(routed ? ["Its addresses are in several subnets: it is routed, or an address is wrong."] : []),
+      ...(isForMpi ? [] : ["Its nodes have a faster fabric too, so it is taken for a storage network."]),
       ...(children.length > 0
         ? [`Left out the partition interfaces ${[...new Set(children.map(({ name }) => name))].join(", ")}.`]
         : []),
@@ -67,7 +70,7 @@ export function describeFabric(network: Network): FabricDraft {
     unmanaged: {
       ...(managers?.value && { opensm: "apply would replace the subnet managers' own set-up" }),
       ...(children.length > 0 && { ipoib: "the partition interfaces are not listed here" }),
-      ...(routed && { [addresses]: "apply would give every address the fabric's prefix length" }),
+
       ...(ports.some(({ management }) => management === "route") && {
         [addresses]: "the fabric is the management network too",
       }),

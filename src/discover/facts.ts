@@ -10,6 +10,7 @@ import type { Fact, Facts } from "../model/fact.js";
 import { installedMpi } from "../mpi/installed.js";
 import { MPI_STACKS } from "../mpi/stacks.js";
 import { packagedBuilds, queryPackages } from "../platform/platforms.js";
+import { slurmOnNode } from "../slurm/on-node.js";
 import { raw, sh, shellScript } from "../text/shell.js";
 import type { mpiPrefixes } from "./mpi-prefixes.js";
 
@@ -24,6 +25,13 @@ export const masters: Fact<Readonly<Record<string, string | undefined>>> = {
         fullGuid(/sm guid (\w+)/.exec(answer)?.[1] ?? ""),
       ]),
     ),
+};
+
+/** The devices through which a node manages its NVLink switches. NVIDIA marks them in the card's product data. */
+export const nvlinkDevices: Fact<readonly string[]> = {
+  name: "nvlink-devices",
+  probe: () => "timeout 10 grep -las SW_MNG /sys/class/infiniband/*/device/vpd /dev/null",
+  parse: (output) => output.match(/(?<=infiniband\/)[^/]+/g) ?? [],
 };
 
 export interface VendorDriver {
@@ -99,6 +107,8 @@ export const discoveryFacts = {
   linkUse,
   subnetManagers,
   masters,
+  nvlinkDevices,
+  slurmOnNode,
   vendorDriver,
   installedMpi,
   accounts,

@@ -15,6 +15,8 @@ interface DiscoverOptions extends HostList {
   readonly name: string;
   readonly ssh: Login;
   readonly users: readonly string[];
+  /** Slurm's, where the hosts were taken from one. */
+  readonly partition?: string;
   /** Where to look for MPI, besides the usual places. */
   readonly mpiPrefixes: readonly string[];
   readonly connector: Connector;
@@ -65,7 +67,8 @@ export async function discover(options: DiscoverOptions): Promise<Discovery> {
   try {
     onProgress("looking for cards, addresses, managers and MPI");
     const discovered = (await Promise.all(seed.nodes.map(visit))).flat();
-    const { text, lostPorts } = describeCluster({
+    const description = describeCluster({
+      partition: options.partition,
       name,
       ssh,
       users,
@@ -74,8 +77,12 @@ export async function discover(options: DiscoverOptions): Promise<Discovery> {
       discovered,
       nameTables: await askForNames(discovered),
     });
-    const cluster = clusterOf(text, ProvisionError, "what the nodes show does not fit an inventory");
-    return { text, lostPorts, cluster, failures: Object.fromEntries(failures) };
+    const cluster = clusterOf(
+      description.text,
+      ProvisionError,
+      "what the nodes show does not fit an inventory",
+    );
+    return { ...description, cluster, failures: Object.fromEntries(failures) };
   } finally {
     await Promise.allSettled([...sessions.values()].map((session) => session.close()));
   }

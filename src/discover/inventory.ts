@@ -1,5 +1,6 @@
 import { label } from "../inventory/schema/values.js";
 import type { SshSettings } from "../model/cluster.js";
+import { slurm } from "../slurm/inventory.js";
 import { groupBy } from "../text/groups.js";
 import { foldNames } from "../text/ranges.js";
 import { attach } from "./attach.js";
@@ -8,7 +9,7 @@ import { describeFabric } from "./fabric.js";
 import type { DiscoveredNode, NameTable } from "./facts.js";
 import { foldNodes, type NodeDraft } from "./fold.js";
 import { Names } from "./names.js";
-import { findNetworks } from "./networks.js";
+import { findNetworks, isSideNetwork } from "./networks.js";
 import { type PortKeys, sortPorts } from "./ports.js";
 import { driverOf, mpiOf, systemNotes, usersOf } from "./software.js";
 import { block, comments, listItem, mapEntry, pairs, paragraphs } from "./yaml-lines.js";
@@ -37,6 +38,8 @@ interface Observations {
   readonly users: readonly string[];
   readonly hosts: readonly Host[];
   readonly remarks?: readonly Remark[];
+  /** Slurm's, where the hosts were taken from one. */
+  readonly partition?: string;
   readonly discovered: readonly DiscoveredNode[];
   /** What a few of the nodes call the cluster's addresses. */
   readonly nameTables: readonly NameTable[];
@@ -48,6 +51,8 @@ const MANAGED_BEFORE =
 export interface Description {
   /** The inventory, as YAML. */
   readonly text: string;
+  /** Its comments on the ports that are down or left out, and on the nodes that run no ranks. */
+  readonly remarks: readonly string[];
   /** The RoCE ports that nodes lack among their like. An inventory cannot list them, as they have no address. */
   readonly lostPorts: readonly (PortKeys & { readonly node: string; readonly fabric: string })[];
 }
@@ -62,21 +67,28 @@ export function describeCluster(seen: Observations): Description {
     hosts.map(({ name }) => name),
     seen.nameTables,
   );
+  const forMpi = new Set(networks.filter((network) => !isSideNetwork(network, networks)));
   const fabrics = networks.map((network) => {
     const own = attachments.filter((one) => one.network === network);
-    return [names.nameFabric(network, own), describeFabric(network)] as const;
+    return [names.nameFabric(network, own), describeFabric(network, forMpi.has(network))] as const;
   });
 
   const byName = new Map(discovered.map((one) => [one.name, one]));
   const attachmentsOf = new Map(groupBy(attachments, ({ node }) => node).map((own) => [own[0].node, own]));
   const commonDriver = unanimous(discovered.map(driverOf));
+  const rankless: Remark[] = [];
   const nodes = hosts.map(({ name, slots, ssh }): NodeDraft => {
     const found = byName.get(name);
     if (!found)
       return { name, slots, ssh, hcas: [], note: "Did not answer, so nothing is known about its ports." };
     const hcas = names.hcasOf(attachmentsOf.get(name) ?? []);
     const driver = commonDriver ? undefined : driverOf(found);
-    if (hcas.length > 0) return { name, slots, ssh, driver, hcas };
+    if (attachmentsOf.get(name)?.some(({ network }) => forMpi.has(network)))
+      return { name, slots, ssh, driver, hcas };
+    if (hcas.length > 0) {
+      rankless.push({ node: name, text: "is only on a storage network, so it runs no ranks" });
+      return { name, slots: 0, ssh, driver, hcas };
+    }
     const note = `${whyOffFabric(found)}${fabrics.length > 0 ? ", so it runs no ranks" : ""}.`;
     return { name, slots: fabrics.length > 0 ? 0 : slots, ssh, driver, hcas, note };
   });
@@ -95,6 +107,7 @@ export function describeCluster(seen: Observations): Description {
     ...Object.fromEntries(fabrics.flatMap(([, { unmanaged }]) => Object.entries(unmanaged))),
     ...(mpi.ours && { mpi: installed, modules: "its modules have settings that are not listed here" }),
   }).map(([playbook, reason]) => `${playbook}: false # ${reason}`);
+  const onPorts = [...ports.remarks, ...remarks, ...rankless];
   const text = paragraphs([
     [
       ...comments([`What provision discover found on ${foldNames(hosts.map(({ name }) => name))}.`]),
@@ -108,11 +121,10 @@ export function describeCluster(seen: Observations): Description {
     block("manage", unmanaged),
     block("fabrics", fabrics.flatMap(mapEntry)),
     [...comments(mpi.notes), ...block("mpi", mpi.value.flatMap(listItem))],
+    slurmOf(discovered, seen.partition),
     groupsOf(hosts),
     [
-      ...comments(
-        foldRemarks([...(seen.remarks ?? []), ...aliases, ...ports.remarks, ...remarks, ...nameless]),
-      ),
+      ...comments(foldRemarks([...(seen.remarks ?? []), ...aliases, ...onPorts, ...nameless])),
       ...block("nodes", foldNodes(nodes).flatMap(mapEntry)),
     ],
   ]);
@@ -120,7 +132,17 @@ export function describeCluster(seen: Observations): Description {
     const [fabric] = fabrics[networks.indexOf(network)] ?? [];
     return fabric === undefined ? [] : { node, fabric, ...keys };
   });
-  return { text, lostPorts };
+  return { text, lostPorts, remarks: foldRemarks(onPorts) };
+}
+
+function slurmOf(nodes: readonly DiscoveredNode[], partition: string | undefined): string[] {
+  const running = nodes.map(({ facts }) => facts.slurmOnNode).filter(({ runsSlurmd }) => runsSlurmd);
+  if (running.length === 0) return [];
+  const programs = running.find((one) => one.programs)?.programs;
+  const given = Object.entries({ partition, programs }).filter(
+    ([key, value]) => value && fits(slurm.properties?.[key as "partition"], value),
+  );
+  return given.length > 0 ? pairs({ slurm: Object.fromEntries(given) }) : ["slurm: {}"];
 }
 
 function groupsOf(hosts: readonly Host[]): string[] {

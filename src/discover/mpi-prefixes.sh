@@ -5,7 +5,7 @@ declare given_prefixes version_macros telling_files version_files
 
 declare prefix header file
 for prefix in "${given_prefixes[@]}" /usr/local /usr/local/* /usr/mpi/*/* /opt/* /opt/*/* \
-  /opt/intel/{impi,oneapi/mpi}/* /opt/ohpc/pub/mpi/*; do
+  /opt/intel/{impi,oneapi/mpi}/* /opt/ohpc/pub/mpi/*{,/*}; do
   for header in {,ompi/,intel64/}include/mpi.h include64/mpi.h; do
     [ -f "$prefix/$header" ] || continue
     (

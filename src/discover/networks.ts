@@ -2,7 +2,9 @@ import { portName } from "../facts/rails.js";
 import type { Fabric } from "../model/cluster.js";
 import { groupBy } from "../text/groups.js";
 import { blockBounds, numberToAddress, prefixLength } from "../text/ipv4.js";
-import { addressOf, type Candidate, isHostIn, slotOf, samePortFinder } from "./ports.js";
+import { addressOf, type Candidate, isHostIn, masterOf, slotOf, samePortFinder } from "./ports.js";
+
+const TYPES_BEST_FIRST: readonly Fabric["type"][] = ["infiniband", "roce", "soft-roce"];
 
 /** Ports that seem to reach each other. */
 export interface Network {
@@ -13,8 +15,26 @@ export interface Network {
   readonly ports: Candidate[];
 }
 
-export function masterOf(one: Candidate): string | undefined {
-  return one.node.facts.masters[portName(one)];
+/** One that is clearly slower than another which most of its nodes are on too, as a storage network is. */
+export function isSideNetwork(network: Network, all: readonly Network[]): boolean {
+  const own = [...nodesOn(network)];
+  return all.some((other) => {
+    const shared = nodesOn(other);
+    return isFaster(other, network) && 2 * own.filter((name) => shared.has(name)).length > own.length;
+  });
+}
+
+/** InfiniBand beats Ethernet, and otherwise what a node's ports on it add up to. */
+function isFaster(one: Network, other: Network): boolean {
+  if (one.type !== other.type)
+    return TYPES_BEST_FIRST.indexOf(one.type) < TYPES_BEST_FIRST.indexOf(other.type);
+  const gbpsOf = ({ ports }: Network): number =>
+    Math.max(
+      ...groupBy(ports, ({ node }) => node.name).map((own) =>
+        own.reduce((sum, { port }) => sum + (port.rateGbps ?? 0), 0),
+      ),
+    );
+  return one.type !== "soft-roce" && gbpsOf(one) >= 2 * gbpsOf(other) && one !== other;
 }
 
 /** The most populous first. An address says which network a port is on; without one, its subnet manager does. */

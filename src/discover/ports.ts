@@ -4,7 +4,7 @@ import { portName } from "../facts/rails.js";
 import { hcas } from "../inventory/schema/hcas.js";
 import type { Fabric } from "../model/cluster.js";
 import type { RdmaDevice, RdmaPort } from "../model/rdma.js";
-import { commonest } from "../text/groups.js";
+import { commonest, groupBy } from "../text/groups.js";
 import { addressToNumber, blockBounds, isAddress, prefixLength } from "../text/ipv4.js";
 import { fits, type Remark } from "./draft.js";
 import type { DiscoveredNode } from "./facts.js";
@@ -92,18 +92,38 @@ export function sortPorts(nodes: readonly DiscoveredNode[]): { candidates: Candi
     }),
   );
   const best = bestOfMost(all, nodes.length);
-  const candidates = all.flatMap((one) =>
-    isOnlyForManagement(one, best)
+  const internal = withinTheirNodes(all);
+  const candidates = all.flatMap((one) => {
+    if (internal.has(one))
+      return leaveOut(one.node, portName(one), "whose subnet manager no other node hears");
+    return isOnlyForManagement(one, best)
       ? leaveOut(one.node, portName(one), `the Ethernet port of the management network (${one.holder?.name})`)
-      : one,
-  );
+      : one;
+  });
   return { candidates, remarks };
+}
+
+export function masterOf(one: Candidate): string | undefined {
+  return one.node.facts.masters[portName(one)];
+}
+
+/** Ports on a subnet of the node's own, beside those on a shared one. On a single node that would be a wrong cable. */
+function withinTheirNodes(all: readonly Candidate[]): Set<Candidate> {
+  const subnets = groupBy(all.filter(masterOf), masterOf);
+  const isShared = (ports: readonly Candidate[]): boolean =>
+    ports.some(({ node }) => node !== ports[0]?.node);
+  const connected = new Set(subnets.filter(isShared).flatMap((ports) => ports.map(({ node }) => node)));
+  const internal = subnets.filter(
+    (ports) => !isShared(ports) && connected.has(ports[0].node) && !ports.some(({ cidr }) => cidr),
+  );
+  return new Set(internal.length > 1 ? internal.flat() : []);
 }
 
 function unusable({ name, pci }: RdmaDevice, { facts }: DiscoveredNode): string | undefined {
   const [, kind] =
     OTHER_KINDS.find(([pattern]) => pattern.test(name) || pattern.test(pci?.driver ?? "")) ?? [];
   if (kind) return `which is ${kind}`;
+  if (facts.nvlinkDevices.includes(name)) return "which manages NVLink";
   if (!fits(HCA_KEYS.device, name)) return "whose name an inventory cannot hold";
   const hasCard = facts.rdma.some((other) => other.pci && !other.pci.virtualFunction);
   return pci?.virtualFunction && hasCard ? "a virtual function" : undefined;

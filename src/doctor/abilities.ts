@@ -69,6 +69,7 @@ const TESTED: Readonly<Record<CheckId, Ability | undefined>> = {
   "baseline.cables": undefined,
   "baseline.ports": undefined,
   "ib.uplinks": undefined,
+  "ib.prefix": undefined,
   "ib.partitions": undefined,
   "ib.manager": undefined,
   "ib.links": undefined,

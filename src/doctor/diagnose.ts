@@ -48,7 +48,7 @@ export function diagnose(given: Gathered, rules: readonly Rule[] = RULES): Findi
       found.find(({ losses }) => check.nodes.some((node) => losses.get(node)?.has(ability)))?.finding
     );
   };
-  const failed = given.checks.filter(({ status }) => status === "fail" || status === "skip");
+  const failed = input.checks.filter(({ status }) => status === "fail" || status === "skip");
   const causes = failed.map(causeOf);
   const findings = found.map(({ finding }) => ({
     ...finding,

@@ -82,7 +82,7 @@ export async function followUp(run: DoctorRun, examination: Examination): Promis
 
 /** Undefined unless one of our own tests has failed for no sure cause. The user's program is never run again. */
 function leadOf(
-  { tested, results, setup, waits }: DoctorRun,
+  { tested, results, waits }: DoctorRun,
   findings: readonly Finding[],
   { userJob }: Examination,
 ): Lead | undefined {
@@ -94,7 +94,8 @@ function leadOf(
   // Where the checks left no node for a job, this is how it would have been started.
   const launch =
     job &&
-    (job.launch ?? planJob(tested, { logins: [], links: [], allocation }, job.stack, job.version).launch);
+    (job.launch ??
+      planJob(tested, { logins: [], links: [], allocation }, job.stack, job.version, job.access).launch);
   if (!finding || !launch || failures.length === 0) return undefined;
   const isFault = ({ severity }: Finding): boolean => severity === "error";
   const failedLogins = evidence.logins.filter(({ run, memlock }) => ran(run) && memlock === undefined);
@@ -116,6 +117,6 @@ function leadOf(
     troubled: findings.filter((other) => other !== finding && isFault(other)).flatMap(({ nodes }) => nodes),
     withoutLogin: failedLogins.flatMap(({ from, to }) => [from, to]),
     said: [...failures.flatMap(({ output }) => output ?? []), ...finding.evidence].join("\n"),
-    launch: { ...launch, setup: setup ?? launch.setup },
+    launch,
   };
 }

@@ -1,6 +1,6 @@
 import { checkCluster, type CheckResults, type VerifyOptions } from "../verify/index.js";
-import { setupFor } from "../verify/mpi/plan.js";
-import type { Build } from "../verify/mpi/program.js";
+import { withBarredNodes } from "../slurm/allocation.js";
+import { Builds } from "../verify/mpi/program.js";
 import {
   testedCluster,
   withSessions,
@@ -12,7 +12,7 @@ import type { Finding } from "./finding.js";
 import { followUp } from "./follow-up.js";
 import { tryCallbacks } from "./gather/callbacks.js";
 import { hangScript, readWaits, type Wait } from "./gather/hang.js";
-import { examineNodes, findStack } from "./gather/nodes.js";
+import { examineNodes } from "./gather/nodes.js";
 import { watchUserJob, type RunRequest, type UserJob } from "./gather/user-job.js";
 import type { Examination } from "./input.js";
 import { followJob, type UserJobProgress } from "./jobs.js";
@@ -41,7 +41,7 @@ interface Diagnosis extends CheckResults {
 export function examineCluster(options: DoctorOptions): Promise<Diagnosis> {
   return withSessions(options.connector, async (sessions) => {
     const { run, onProgress } = options;
-    const builds = new Map<string, Build>();
+    const builds = new Builds();
     let userJob: UserJob | undefined;
     let job: UserJobProgress | undefined;
     let jobWorks = false;
@@ -52,14 +52,14 @@ export function examineCluster(options: DoctorOptions): Promise<Diagnosis> {
         builds,
         silenceSeconds: SILENCE_SECONDS,
         isBrief: true,
-        findMpi: (tested) => findStack(tested, sessions, options.setup),
+        looksForMpi: true,
         async onHang(workspace, nodes) {
           onProgress("looking at the job that hangs");
           const looks = await workspace.onAll("looking at the hang", () => hangScript(workspace));
           waits ??= looks.flatMap(({ output }, at) => readWaits(nodes[at] ?? "", output));
         },
         async isEnough(tested, allocation) {
-          userJob = run && (await watchUserJob(tested, sessions, run, onProgress, allocation?.job));
+          userJob = run && (await watchUserJob(tested, sessions, run, onProgress, allocation));
           if (!userJob) return false;
           const { outcome, command, user, node, stage, transport, summary, output } = followJob(
             tested,
@@ -72,7 +72,8 @@ export function examineCluster(options: DoctorOptions): Promise<Diagnosis> {
       },
       sessions,
     );
-    const tested = testedCluster(results.cluster, results.evidence.nodes);
+    const { nodes, allocation } = results.evidence;
+    const tested = withBarredNodes(testedCluster(results.cluster, nodes), allocation);
     const first = {
       ...(jobWorks ? NOT_EXAMINED : await examine(tested, sessions, results, options)),
       userJob,
@@ -99,8 +100,13 @@ async function examine(
   options: DoctorOptions,
 ): Promise<Examination> {
   options.onProgress("looking at the nodes as root and as the job user");
-  const [settings] = tested.cluster.mpi;
-  const setup = options.setup ?? (settings ? setupFor(tested, settings.stack, mpi[0]?.version) : []);
-  const nodes = await examineNodes(tested, sessions, { setup, logins });
+  const setups = new Map(
+    mpi
+      .toReversed()
+      .flatMap(({ launch, leftOut, access }) =>
+        [...(launch?.hosts ?? []), ...leftOut].map(({ node }) => [node, access?.setup] as const),
+      ),
+  );
+  const nodes = await examineNodes(tested, sessions, { setupOn: (node) => setups.get(node) ?? [], logins });
   return { ...NOT_EXAMINED, nodes, callbacks: await tryCallbacks(tested, sessions) };
 }

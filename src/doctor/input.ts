@@ -69,7 +69,19 @@ export type NodePort = Port & { readonly node: ExaminedNode };
 
 export function prepareInput(given: Gathered, explained: DoctorInput["explained"]): DoctorInput {
   const { cluster, evidence, examination } = given;
-  const tested = testedCluster(cluster, evidence.nodes);
+  // What was not tested on a node that Slurm has other plans for is no fault, and nor is its being off.
+  const leftAlone = new Set(
+    evidence.allocation?.unallocated?.flatMap(({ node, isOrdinary }) => (isOrdinary ? node : [])),
+  );
+  const tested = testedCluster(
+    cluster,
+    evidence.nodes.filter((seen) => "facts" in seen || !leftAlone.has(seen.name)),
+  );
+  const checks = given.checks.flatMap((check) => {
+    if (check.status !== "skip" && check.id !== "node.reachable") return check;
+    const nodes = check.nodes.filter((node) => !leftAlone.has(node));
+    return nodes.length === check.nodes.length ? check : nodes.length > 0 ? { ...check, nodes } : [];
+  });
   const nodes = tested.reachable.map((testedNode): ExaminedNode => {
     const { facts, login, ...seen } = examination?.nodes[testedNode.name] ?? {};
     const shell = login && "failed" in login ? { loginFailure: login.failed } : { login };
@@ -79,6 +91,7 @@ export function prepareInput(given: Gathered, explained: DoctorInput["explained"
   const byAddress = new Map(portsOf({ nodes }).map((port) => [port.hca.address, port]));
   return {
     ...given,
+    checks,
     portWith: (address) => byAddress.get(address),
     explained,
     tested,

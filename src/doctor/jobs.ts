@@ -1,6 +1,7 @@
 import { lanesOf } from "../mpi/launcher.js";
 import { MPI_FAMILIES } from "../mpi/stack.js";
-import { stackNamed, stackOfVersion, STACKS } from "../mpi/stacks.js";
+import { stackNamed, STACKS } from "../mpi/stacks.js";
+import { stackOfVersion } from "../mpi/version-output.js";
 import { judgeMpi } from "../verify/mpi/checks.js";
 import type { MpiEvidence } from "../verify/mpi/job.js";
 import type { MpiObstacle } from "../verify/mpi/plan.js";
@@ -97,7 +98,7 @@ export function jobResults(tested: TestedCluster, jobs: readonly MpiEvidence[]):
 export function testJobs(tested: TestedCluster, jobs: readonly MpiEvidence[]): Job[] {
   return jobs.flatMap((job): Job | [] => {
     const { stack, launch, result } = job;
-    if (!launch || !result) return [];
+    if (!launch || !result || job.onlyWarns) return [];
     const failures = judgeMpi(tested, job).filter(({ status }) => status === "fail");
     const [first] = failures;
     const ran = result.stage === "run";

@@ -54,7 +54,7 @@ function settingsOfFailedJobs(input: DoctorInput): RankSettings[] {
   return input.jobs.filter(hasFailed).flatMap(({ whose, nodes, stack }) => {
     const jobNodes = nodes.flatMap((name) => input.named(name) ?? []);
     // The login shells were looked at with the first stack's set-up.
-    const isFirst = stack === input.cluster.mpi[0]?.stack;
+    const isFirst = stack === input.evidence.mpi[0]?.stack;
     const launching = whose === "user" ? launch?.shell : isFirst ? jobNodes[0]?.login : undefined;
     const flags = whose === "user" && launch ? commandSettings(launch) : [];
     return launching

@@ -50,6 +50,8 @@ export interface ClusterNode {
   readonly hcas: readonly Hca[];
   readonly driver?: DriverSettings;
   readonly firmware?: FirmwareSettings;
+  /** In place of the cluster's. */
+  readonly mpi?: readonly MpiSettings[];
   /** Playbooks whose subject belongs to someone else on this node. */
   readonly unmanaged: readonly string[];
   /** For the site's own playbooks. */
@@ -111,6 +113,11 @@ export function fabricsOf({ cluster, node }: Scope): Fabric[] {
   return node.hcas.map((hca) => fabricOf(cluster, hca));
 }
 
+/** The node's MPI stacks. The first is its default module. */
+export function mpiOf({ cluster, node }: Scope): readonly MpiSettings[] {
+  return node.mpi ?? cluster.mpi;
+}
+
 export function carriesMpi({ hca }: { readonly hca: Hca }): boolean {
   return !hca.withoutMpi;
 }
@@ -140,12 +147,16 @@ export interface SlurmSettings {
   readonly account?: string;
   readonly partition?: string;
   readonly reservation?: string;
+  /** More options for verify's `salloc`. */
+  readonly options?: readonly string[];
   /** The folder of Slurm's programs, where it is not in root's PATH. */
   readonly programs?: string;
   /** How long a disruptive change waits for a node's jobs. */
   readonly drainSeconds: number;
   /** How long verify waits for its allocation. */
   readonly queueSeconds: number;
+  /** No inventory names Slurm. Verify then takes the nodes that are idle, and waits for no others. */
+  readonly isNoticed?: true;
 }
 
 export const LINK_RATES = [
@@ -167,6 +178,8 @@ export interface Fabric {
   readonly type: "infiniband" | "roce" | "soft-roce";
   /** IPv4 in CIDR form. */
   readonly subnet?: string;
+  /** `subnet` spans smaller ones with routers between them. The site sets the addresses and the routes. */
+  readonly routed?: true;
   readonly rate?: LinkRate;
   /** The least that a link between switches may have. */
   readonly switchRate?: LinkRate;

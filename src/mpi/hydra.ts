@@ -48,6 +48,7 @@ export function hydraScripts(context: RuntimeContext, launchers: readonly string
 export const HYDRA_LAUNCHERS = ["mpirun", "mpiexec", "mpiexec.hydra"];
 
 /** The path of ssh is the only free text that Hydra repeats on the command line of each remote proxy. */
-export function hydraCommand({ hostfile, ranks, taggedSsh }: JobRequest): string[] {
-  return ["mpiexec", "-launcher", "ssh", "-launcher-exec", taggedSsh, "-f", hostfile, "-n", String(ranks)];
+export function hydraCommand({ hostfile, ranks, taggedSsh, isInSlurm }: JobRequest): string[] {
+  const remote = isInSlurm ? ["slurm"] : ["ssh", "-launcher-exec", taggedSsh];
+  return ["mpiexec", "-launcher", ...remote, "-f", hostfile, "-n", String(ranks)];
 }

@@ -1,6 +1,12 @@
 import { VENDOR_MPI } from "../facts/driver-stack.js";
 import { rowsOf } from "../facts/fields.js";
-import type { ClusterNode, MpiOrigin, MpiSettings, MpiStackName } from "../model/cluster.js";
+import {
+  type ClusterNode,
+  type MpiOrigin,
+  type MpiSettings,
+  type MpiStackName,
+  mpiOf,
+} from "../model/cluster.js";
 import type { Fact } from "../model/fact.js";
 import { packagedBuilds } from "../platform/platforms.js";
 import { sha256, toBytes } from "../resources/bytes.js";
@@ -28,9 +34,9 @@ export function receiptOf(origin: MpiOrigin): string {
 export const installedMpi: Fact<readonly FoundMpi[]> = {
   name: "installed-mpi",
   probe({ cluster, node }) {
-    if (cluster.mpi.length === 0) return "";
+    if (mpiOf({ cluster, node }).length === 0) return "";
     const functions = shellScript("src/mpi/installed.sh", { receipt_name: RECEIPT });
-    return [functions, ...cluster.mpi.map((settings) => probeEntry(settings, node))].join("\n");
+    return [functions, ...mpiOf({ cluster, node }).map((settings) => probeEntry(settings, node))].join("\n");
   },
   parse: (output) => output.split("\f").slice(0, -1).map(parseEntry),
 };

@@ -11,13 +11,16 @@ export interface JobRequest {
   readonly taggedSsh: string;
   /** A folder for the launcher's own files, with the same path on every node. */
   readonly folder: string;
+  /** It runs in an allocation, and starts its helpers with srun. */
+  readonly isInSlurm?: boolean;
 }
 
 /** A path for messages that the library says it set up. */
 export interface Lane {
   /** Without a domain. Absent when the library says it once for the whole job. */
   readonly hostname?: string;
-  readonly kind: "rdma" | "tcp" | "other";
+  /** "spare" is TCP beside RDMA to the same peer, which the library may list and never use. */
+  readonly kind: "rdma" | "tcp" | "spare" | "other";
   /** In the library's own words. */
   readonly name: string;
 }

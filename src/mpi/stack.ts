@@ -148,5 +148,9 @@ export interface MpiStack {
   driverWarning?(settings: MpiSettings, driver: string | undefined): string | undefined;
   /** It tunes itself by CPU and card, so its runtime has `mixed` and the nodes' CPUs are compared. */
   readonly tunesByHardware?: boolean;
+  /** Under srun it finds Slurm's PMI library only through this variable. */
+  readonly pmiLibraryVariable?: string;
+  /** Without these it does not find its own files. */
+  places?(installation: Installation): Variables;
   runtime(context: RuntimeContext): Runtime;
 }

@@ -1,4 +1,5 @@
-import type { MpiSettings, MpiStackName } from "../model/cluster.js";
+import type { Cluster, MpiSettings, MpiStackName } from "../model/cluster.js";
+import { memoize } from "../text/memoize.js";
 import { MPI_FAMILIES, type MpiStack } from "./stack.js";
 import { hpcx } from "./stacks/hpcx.js";
 import { intel } from "./stacks/intel.js";
@@ -28,10 +29,10 @@ export function stackNamed(name: string): MpiStack {
   return STACKS[known];
 }
 
-/** Which stack printed these lines of `mpirun --version` and `mpichversion`. */
-export function stackOfVersion(lines: string): MpiStackName | undefined {
-  return DERIVED_FIRST.find((name) => STACKS[name].signature.versionOutput?.name.test(lines));
-}
+/** The entries of the cluster's `mpi`, and then those of groups and nodes. */
+export const allStacksOf = memoize(({ mpi, nodes }: Cluster): MpiSettings[] => [
+  ...new Set([...mpi, ...nodes.flatMap((node) => node.mpi ?? [])]),
+]);
 
 /** As in "Open MPI 5.0.7". */
 export function titleOf({ stack, version }: MpiSettings): string {

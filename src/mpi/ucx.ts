@@ -1,5 +1,6 @@
 import type { Rail } from "../facts/rails.js";
-import { carriesMpi, fabricOf, type Scope, trafficClass } from "../model/cluster.js";
+import { carriesMpi, type Fabric, fabricOf, type Scope, trafficClass } from "../model/cluster.js";
+import { prefixLength } from "../text/ipv4.js";
 import { portList } from "./devices.js";
 import type { Lane, TransportLog } from "./launcher.js";
 import type { NodeVariables, Variables } from "./stack.js";
@@ -26,6 +27,13 @@ export function ucxJobVariables(scope: Scope, softRoceTransport: "rc" | "ud" = "
   };
 }
 
+/** UCX takes any two RoCE ports to reach each other, unless it is held to their subnets. A routed one is wider than its netmask. */
+function railsApart(rails: readonly Fabric[]): Variables {
+  if (!rails.some(({ routed }) => routed)) return { UCX_IB_ROCE_LOCAL_SUBNET: "y" };
+  const length = Math.min(...rails.map(({ subnet }) => (subnet === undefined ? 32 : prefixLength(subnet))));
+  return { UCX_IB_ROCE_LOCAL_SUBNET: "y", UCX_IB_ROCE_SUBNET_PREFIX_LEN: String(length) };
+}
+
 export function ucxNodeVariables(scope: Scope, rails: readonly Rail[]): NodeVariables {
   const fabrics = scope.node.hcas
     .filter((hca) => carriesMpi({ hca }))
@@ -38,8 +46,7 @@ export function ucxNodeVariables(scope: Scope, rails: readonly Rail[]): NodeVari
     // Where the rails' indices differ, UCX finds each port's RoCE v2 IPv4 entry by itself.
     UCX_IB_GID_INDEX: common(rails.map(({ gidIndex }) => gidIndex))?.toString(),
     UCX_MAX_RNDV_RAILS: rails.length > DEFAULT_RAILS ? String(rails.length) : undefined,
-    // Otherwise UCX takes any two RoCE ports to reach each other, and pairs rails that do not.
-    UCX_IB_ROCE_LOCAL_SUBNET: new Set(ethernet).size > 1 ? "y" : undefined,
+    ...(new Set(ethernet).size > 1 && railsApart(ethernet)),
     UCX_IB_SL: priority?.toString(),
     UCX_IB_TRAFFIC_CLASS: common(ethernet.map(({ qos }) => qos && trafficClass(qos)))?.toString(),
   };
@@ -53,9 +60,12 @@ const ENDPOINT =
 function lanes(output: string): Lane[] {
   return [...output.matchAll(ENDPOINT)].flatMap(([, hostname = "", label = "", lanes = ""]) => {
     if (/^(self|intra-node)/.test(label) || /\bself\/|\/memory/.test(lanes)) return [];
-    return [...lanes.matchAll(/\b(tcp|rc|dc|ud|srd)(?:_\w+)?\/[^\s()]+/g)].map(([name, transport]): Lane => ({
+    const named = [...lanes.matchAll(/\b(tcp|rc|dc|ud|srd)(?:_\w+)?\/[^\s()]+/g)];
+    // The first lane carries the messages. UCX fills the others with whatever else it has.
+    const ofTcp = named[0]?.[1] === "tcp" ? "tcp" : "spare";
+    return named.map(([name, transport]): Lane => ({
       hostname,
-      kind: transport === "tcp" ? "tcp" : "rdma",
+      kind: transport === "tcp" ? ofTcp : "rdma",
       name,
     }));
   });

@@ -17,7 +17,7 @@ const MARKS = {
 
 const HOW_SURE = { proven: "proven by a trial", suspected: "only suspected" } as const;
 
-const ID_WIDTH = 14;
+const ID_WIDTH = 16;
 const MOST_OUTPUT_LINES = 20;
 const MOST_LINE_CHARACTERS = 300;
 

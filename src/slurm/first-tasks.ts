@@ -13,6 +13,8 @@ export interface FirstTask {
   readonly node: string;
   /** What Slurm calls the node. */
   readonly name: string;
+  /** The job that holds it. */
+  readonly job: string;
   readonly run: ToolRun;
   /** Locked memory in KiB, as the task saw it. Present when it ran. */
   readonly memlock?: number | "unlimited";
@@ -22,11 +24,12 @@ export interface FirstTask {
 export async function readRankLimits(
   session: Session,
   account: Account,
-  srun: readonly string[],
+  srun: string,
+  job: string,
   names: ReadonlyMap<string, string>,
 ): Promise<FirstTask[]> {
   const task = 'echo "memlock $SLURMD_NODENAME $(ulimit -l)"';
-  const command = sh`${srun} --mpi=none --nodes=${names.size} --ntasks-per-node=1 --ntasks=${names.size} /bin/bash -c ${task}`;
+  const command = sh`${srun} --jobid=${job} --mpi=none --nodes=${names.size} --ntasks-per-node=1 --ntasks=${names.size} /bin/bash -c ${task}`;
   const script = inLoginShell(account, `timeout -k 3 ${SRUN_SECONDS} ${command} </dev/null`);
   const label = `trying srun as ${account.name}`;
   const whole = await attempt(session, script, { command, label, seconds: SRUN_SECONDS });
@@ -38,7 +41,7 @@ export async function readRankLimits(
   return [...names].map(([node, name]) => {
     const limit = limits.get(name);
     const memlock = limit === undefined || limit === "unlimited" ? limit : Number(limit);
-    return { node, name, run, memlock };
+    return { node, name, job, run, memlock };
   });
 }
 

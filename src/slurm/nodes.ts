@@ -57,3 +57,17 @@ export function isResponding({ state }: SlurmNode): boolean {
 export function runsJobs({ state }: SlurmNode): boolean {
   return /^(allocated|mixed|completing|draining|failing)/.test(state);
 }
+
+/** It is off to save power, or on its way there or back. */
+export function isPoweredDown({ state }: SlurmNode): boolean {
+  return /[~%!#]$|^power/.test(state);
+}
+
+export function isReserved({ state }: SlurmNode): boolean {
+  return /^(maint|reserved)|\$$/.test(state);
+}
+
+/** Idle, and set aside for a job in the queue. */
+export function isPlanned({ state }: SlurmNode): boolean {
+  return state.startsWith("planned");
+}

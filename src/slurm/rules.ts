@@ -35,6 +35,26 @@ export const slurmRules: readonly Rule[] = [
     find: (input) => fromChecks(input, "slurm.allocation", "skip", "Slurm starts no job of ours on the node"),
   },
   {
+    id: "slurm.left-alone",
+    layer: "launch",
+    phase: "traffic",
+    about: "The node is busy, reserved or powered down, and was not tested (a warning, unless no node was)",
+    breaks: [],
+    find({ evidence: { allocation } }) {
+      const { tasks = [], unallocated = [] } = allocation ?? {};
+      const isAll = tasks.length === 0 && unallocated.every(({ isOrdinary }) => isOrdinary);
+      return unallocated
+        .filter(({ isOrdinary }) => isOrdinary)
+        .map(({ node, summary, fix = "" }) => ({
+          nodes: [node],
+          severity: isAll ? "error" : "warning",
+          cause: isAll ? "no node is free, so nothing could be tested" : "the node was left out of the tests",
+          evidence: [summary],
+          fix,
+        }));
+    },
+  },
+  {
     id: "slurm.no-task",
     layer: "launch",
     phase: "traffic",

@@ -17,7 +17,7 @@ export type CheckId =
   | `rdma.${"bisection" | "all-rails" | "many-to-one" | "partition" | "soak"}`
   | `baseline.${"cables" | "ports"}`
   | "gpu.direct"
-  | `ib.${"partitions" | "manager" | "links" | "uplinks" | "ibdiagnet" | "errors"}`
+  | `ib.${"partitions" | "manager" | "links" | "uplinks" | "prefix" | "ibdiagnet" | "errors"}`
   | `ip.${"address" | "mode" | "mtu" | "names" | "path" | "child" | "child-path"}`
   | `user.${"ssh" | "memlock"}`
   | `slurm.${"allocation" | "launch"}`
@@ -42,6 +42,7 @@ export type CheckFault =
   | "slower-cable"
   | "moved-cable"
   | "slower-port"
+  | "other-mpi"
   | "wrong-membership"
   | "limited-member"
   | "wrong-default-key"

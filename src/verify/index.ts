@@ -1,6 +1,7 @@
-import type { Cluster, ClusterNode, MpiSettings } from "../model/cluster.js";
+import type { Cluster, ClusterNode } from "../model/cluster.js";
 import type { Connector } from "../model/session.js";
-import { type Allocation, enterThroughSlurm, type SlurmAccess } from "../slurm/allocation.js";
+import { type Allocation, enterThroughSlurm, withBarredNodes } from "../slurm/allocation.js";
+import type { SlurmChoices } from "../slurm/settings.js";
 import { gatherLogins, judgeLogins } from "./access/ssh.js";
 import { judgeBaseline } from "./baseline/compare.js";
 import type { Baseline } from "./baseline/file.js";
@@ -20,10 +21,13 @@ import { judgeLoad } from "./load/checks.js";
 import { type LoadEvidence, loadFabrics } from "./load/gather.js";
 import { judgeSoak, soak, type SoakEvidence, type SoakRequest, terabitsOf } from "./load/soak.js";
 import { soundFabrics, withJoinedRails } from "./load/streams.js";
-import { judgeMpi, judgeWithoutMpi, runStacks } from "./mpi/checks.js";
+import { judgeMpi, judgeWithoutMpi } from "./mpi/checks.js";
+import { type ChoiceOptions, chooseMpi } from "./mpi/choose.js";
 import { type DaplEvidence, gatherDapl, judgeDapl } from "./mpi/dapl.js";
 import type { JobOptions, MpiEvidence } from "./mpi/job.js";
 import type { EarlierEvidence } from "./mpi/plan.js";
+import { Builds } from "./mpi/program.js";
+import { planJobs, runStacks } from "./mpi/run-stacks.js";
 import { judgeNodes } from "./nodes/checks.js";
 import type { Counters } from "../facts/counters.js";
 import { readNodes } from "./nodes/read.js";
@@ -38,7 +42,7 @@ import { judgeLinks } from "./pairs/checks.js";
 import { type ChildPathEvidence, judgeChildPaths, pingChildren } from "./pairs/child-interfaces.js";
 import { sweepPairs } from "./pairs/sweep.js";
 
-export interface VerifyOptions {
+export interface VerifyOptions extends SlurmChoices, ChoiceOptions {
   readonly cluster: Cluster;
   /** The nodes to test. Others are contacted only to find a partner for one that would be alone. */
   readonly nodes: readonly ClusterNode[];
@@ -47,8 +51,7 @@ export interface VerifyOptions {
   readonly allPairs?: boolean;
   readonly soak?: SoakRequest;
   readonly baseline?: Baseline;
-  /** Commands that give the job user MPI, in place of our module. */
-  readonly setup?: readonly string[];
+
   readonly onProgress: (text: string) => void;
   /** Called as each group of checks ends. */
   readonly onCheck: (check: Check) => void;
@@ -58,9 +61,7 @@ export interface VerifyOptions {
 
 /** What the doctor adds when it runs the checks. */
 interface CheckOptions extends VerifyOptions, Pick<JobOptions, "silenceSeconds" | "builds" | "onHang"> {
-  /** Finds an MPI to test where the inventory names none. */
-  readonly findMpi?: (tested: TestedCluster) => Promise<MpiSettings["stack"] | undefined>;
-  /** Loads the whole fabric only if nothing has failed before. */
+  /** Loads the whole fabric, and tries other MPIs than the job user's, only if nothing has failed before. */
   readonly isBrief?: boolean;
   /** Called once, as soon as a job could be started. If it gives true, no traffic of ours follows. */
   readonly isEnough?: (tested: TestedCluster, allocation?: Allocation) => Promise<boolean>;
@@ -101,7 +102,7 @@ export async function verifyCluster(
 
 /** The checks in order. Each group gathers its evidence on the nodes, and a pure function judges it. */
 export async function checkCluster(options: CheckOptions, sessions: Sessions): Promise<CheckResults> {
-  const { onProgress, onCheck } = options;
+  const { onProgress, onCheck, builds = new Builds() } = options;
   const checks: Check[] = [];
   const report = (group: readonly Check[]): void => {
     checks.push(...group);
@@ -109,9 +110,7 @@ export async function checkCluster(options: CheckOptions, sessions: Sessions): P
   };
 
   onProgress("reading devices, addresses and names");
-  const { cluster: named, nodes } = await readNodes(options.cluster, options.nodes, sessions);
-  const stack = named.mpi.length === 0 && (await options.findMpi?.(testedCluster(named, nodes)));
-  const cluster = stack ? { ...named, mpi: [{ stack, env: {} }] } : named;
+  const { cluster, nodes } = await readNodes(options.cluster, options.nodes, sessions, options);
   const allNodes = testedCluster(cluster, nodes);
   report(judgeNodes(allNodes));
 
@@ -129,28 +128,40 @@ export async function checkCluster(options: CheckOptions, sessions: Sessions): P
   if (cluster.slurm && (await options.isEnough?.(tested, allocation)))
     return { cluster, checks, evidence: { ...soFar, fabrics: fabricsBefore, allocation } };
 
+  const choices = await chooseMpi(tested, sessions, options);
+  const [{ launch } = {}] = choices
+    .slice(0, 1)
+    .flatMap((first) => planJobs(tested, { logins, links: [], allocation }, first));
+  if (launch) builds.begin(launch, tested, sessions);
+
   const links = await sweepPairs(tested, sessions, onProgress, { ...options, endsAt: allocation?.endsAt });
   report(judgeLinks(tested, links));
 
   const childPaths = await pingChildren(tested, sessions);
   report(judgeChildPaths(tested, childPaths));
 
-  const dapl = await gatherDapl(tested, links, sessions, onProgress);
+  const dapl = await gatherDapl(tested, choices, links, sessions, onProgress);
   report(judgeDapl(tested, dapl));
 
   const mpi: MpiEvidence[] = [];
-  const withoutMpi = judgeWithoutMpi(tested, options.nodes);
+  const isCutShort = (): boolean =>
+    Boolean(options.isBrief) && checks.some(({ status }) => status === "fail");
+  const withoutMpi = judgeWithoutMpi(tested, options.nodes, choices.length > 0);
   report(withoutMpi);
-  if (withoutMpi.length === 0) {
-    for await (const job of runStacks(tested, { logins, links, allocation }, sessions, options)) {
+  for (const choice of withoutMpi.length === 0 ? choices : []) {
+    if (choice.onlyWarns && isCutShort()) break;
+    const jobs = runStacks(tested, { logins, links, allocation }, sessions, {
+      ...options,
+      builds,
+      choices: [choice],
+    });
+    for await (const job of jobs) {
       mpi.push(job);
       report(judgeMpi(tested, job, links));
     }
   }
 
-  const mayLoad =
-    !(options.isBrief && checks.some(({ status }) => status === "fail")) &&
-    Date.now() < (allocation?.endsAt ?? Infinity);
+  const mayLoad = !isCutShort() && Date.now() < (allocation?.endsAt ?? Infinity);
   const sound = mayLoad ? soundFabrics(tested, links, switchesOfPorts(allNodes, fabricsBefore)) : [];
   const load = await loadFabrics(tested, sound, sessions, onProgress);
   report(judgeLoad(tested, links, load));
@@ -195,9 +206,14 @@ export async function gainAccess(
   tested: TestedCluster,
   sessions: Sessions,
   options: Pick<VerifyOptions, "onProgress" | "allPairs" | "soak">,
-): Promise<Omit<SlurmAccess, "allocation"> & Omit<EarlierEvidence, "links">> {
+): Promise<
+  Omit<EarlierEvidence, "links"> & { readonly tested: TestedCluster; readonly checks: readonly Check[] }
+> {
   const { slurm } = tested.cluster;
-  if (slurm) return { ...(await enterThroughSlurm(tested, slurm, sessions, options)), logins: [] };
+  if (slurm) {
+    const access = await enterThroughSlurm(tested, slurm, sessions, options);
+    return { ...access, tested: withBarredNodes(tested, access.allocation), logins: [] };
+  }
   options.onProgress("ssh between the nodes as the job user");
   const logins = await gatherLogins(tested, sessions);
   return { tested, logins, checks: judgeLogins(tested, logins) };

@@ -4,6 +4,7 @@ import { surveyNodes } from "../../src/doctor/trials/survey.js";
 import { withInvestigation } from "../../src/doctor/trials/investigation.js";
 import { sh } from "../../src/text/shell.js";
 import { planJob } from "../../src/verify/mpi/plan.js";
+import { Builds } from "../../src/verify/mpi/program.js";
 import { testedCluster, withSessions } from "../../src/verify/nodes/tested-cluster.js";
 import { snapshot } from "../support/cli.js";
 import { leftovers, startCluster } from "../support/verify-hosts.js";
@@ -48,7 +49,9 @@ async function findingAfter(t, fault, { everywhere = "" } = {}) {
     const { launch } = planJob(tested, { logins: [], links: [] }, "openmpi");
     const lead = { usable: all, nodes: all, troubled: [], withoutLogin: all, said: "", launch };
     const onProgress = (text) => t.log(text);
-    return investigateOneNode(await surveyNodes(lead, { tested, sessions, builds: new Map(), onProgress }));
+    return investigateOneNode(
+      await surveyNodes(lead, { tested, sessions, builds: new Builds(), onProgress }),
+    );
   });
   t.deepEqual(await state(), before);
   t.deepEqual(await Promise.all(nodes.map(leftovers)), [[], [], []]);

@@ -1,7 +1,8 @@
 import { sh } from "../../src/text/shell.js";
 import { loadInventory } from "../../src/inventory/load.js";
 import { createConnector } from "../../src/transport/connector.js";
-import { judgeMpi, runStacks } from "../../src/verify/mpi/checks.js";
+import { judgeMpi } from "../../src/verify/mpi/checks.js";
+import { runStacks } from "../../src/verify/mpi/run-stacks.js";
 import { Sessions, testedCluster } from "../../src/verify/nodes/tested-cluster.js";
 import { onHosts } from "./cli.js";
 import { startHosts } from "./hosts.js";

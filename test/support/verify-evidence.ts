@@ -45,6 +45,7 @@ export function factsOf(number) {
     network: [{ name: "eth1", up: true, carrier: true, mtu: 9000, addresses: [`192.0.2.${number}/24`] }],
     users: [{ name: "alice" }],
     wrongNames: [],
+    slurmOnNode: { runsSlurmd: false, runsJob: false },
     adapterDetails: { cpus: {}, driverVersions: {}, tools: [] },
     errorCounters: {},
     "subnet-managers": { processes: [], written: {} },

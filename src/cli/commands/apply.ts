@@ -1,10 +1,10 @@
 import { apply } from "../../engine/apply.js";
 import { EXIT } from "../../model/errors.js";
 import { rememberInventory, withContext, writeOptions } from "../context.js";
-import type { RolloutFlags, SweepFlags } from "../flags.js";
+import type { RolloutFlags, TestFlags } from "../flags.js";
 import { playbooksFor } from "../selection.js";
 
-export interface ApplyFlags extends RolloutFlags, SweepFlags {
+export interface ApplyFlags extends RolloutFlags, TestFlags {
   readonly only?: string;
   readonly verify: boolean;
 }

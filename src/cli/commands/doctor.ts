@@ -3,22 +3,23 @@ import { loadLastVerified } from "../../doctor/trials/last-verified.js";
 import { EXIT, type ProvisionError, UsageError } from "../../model/errors.js";
 import { formatUserJob, formatFinding } from "../../report/results.js";
 import { foldNames } from "../../text/ranges.js";
-import { loadBaseline } from "../../verify/baseline/file.js";
+
 import { checksForJson } from "../../verify/check.js";
 import { withContext } from "../context.js";
-import type { HostsFlags, NodeFlags, ReportFlags, SweepFlags } from "../flags.js";
+import type { HostsFlags, NodeFlags, ReportFlags, TestFlags } from "../flags.js";
 import { matricesFor, writeReports } from "../reports.js";
+import { testOptions } from "../test-options.js";
 
-export interface DoctorFlags extends NodeFlags, HostsFlags, ReportFlags, SweepFlags {
+export interface DoctorFlags extends NodeFlags, HostsFlags, ReportFlags, TestFlags {
   readonly run?: string;
   readonly from?: string;
   readonly timeout: number;
-  readonly setup?: string;
 }
 
 export async function run(inventory: string | undefined, flags: DoctorFlags): Promise<void> {
-  await withContext(inventory, flags, async ({ cluster, targets, connector, terminal }) => {
-    const { run: command, from, timeout: seconds, setup, allPairs } = flags;
+  await withContext(inventory, flags, async (context) => {
+    const { cluster, targets, terminal } = context;
+    const { run: command, from, timeout: seconds } = flags;
     if (from !== undefined && !targets.some(({ name }) => name === from)) {
       throw new UsageError(
         `--from names ${from}, which is not among the nodes to examine`,
@@ -29,19 +30,15 @@ export async function run(inventory: string | undefined, flags: DoctorFlags): Pr
     const lastVerified = await loadLastVerified(cluster).catch(
       (error: ProvisionError) => void terminal.note(`${error.message}. ${error.fix}`),
     );
-    const baseline = flags.baseline === undefined ? undefined : await loadBaseline(flags.baseline);
+    const options = await testOptions(context, flags);
+    const { baseline } = options;
     const diagnosis = await examineCluster({
-      baseline,
+      ...options,
       lastVerified,
       onJob: (job) => terminal.show(`${formatUserJob(job, paint)}\n`),
       onFinding: ({ nodes, cause }) => terminal.note(`Found on ${foldNames(nodes)}: ${cause}`),
-      cluster,
-      nodes: targets,
-      connector,
-      allPairs,
-      setup: setup === undefined ? undefined : [setup],
       run: command === undefined ? undefined : { command, seconds, from },
-      onProgress: (text) => terminal.progress.activity("", text),
+
       onCheck: ({ id, status, nodes }) =>
         status === "fail" && terminal.note(`${id} fails on ${foldNames(nodes)}`),
     });

@@ -3,35 +3,33 @@ import { diagnose } from "../../doctor/diagnose.js";
 import { saveLastVerified } from "../../doctor/trials/last-verified.js";
 import { EXIT } from "../../model/errors.js";
 import { formatCheck, formatVerdict, type Results } from "../../report/results.js";
-import { baselineOf, loadBaseline, saveBaseline } from "../../verify/baseline/file.js";
+import { baselineOf, saveBaseline } from "../../verify/baseline/file.js";
 import { type Measurements, measurementsOf } from "../../verify/baseline/measurements.js";
 import { checksForJson, type Check } from "../../verify/check.js";
 import { verifyCluster } from "../../verify/index.js";
 import { GPUS_UNTESTED } from "../../verify/nodes/checks.js";
 import { testedCluster } from "../../verify/nodes/tested-cluster.js";
 import { withContext, type Context } from "../context.js";
-import type { HostsFlags, NodeFlags, ReportFlags, SweepFlags } from "../flags.js";
+import type { HostsFlags, NodeFlags, ReportFlags, TestFlags } from "../flags.js";
 import { stopOnInterrupt } from "../interrupt.js";
 import { matricesFor, unwritable, writeReports } from "../reports.js";
+import { testOptions } from "../test-options.js";
 
 export async function runChecks(
-  { cluster, targets, connector, terminal }: Context,
-  { allPairs, soak, baseline: baselinePath }: SweepFlags,
+  context: Context,
+  flags: TestFlags,
 ): Promise<Results & { readonly measurements: Measurements }> {
-  const baseline = baselinePath === undefined ? undefined : await loadBaseline(baselinePath);
+  const { terminal } = context;
+  const { soak } = flags;
+  const options = await testOptions(context, flags);
   const whileRunning = (stop: () => void): (() => void) =>
     stopOnInterrupt(() => {
       terminal.note("The soak ends after this round. Press Ctrl-C again to end at once, with no verdict.");
       stop();
     });
   const result = await verifyCluster({
-    baseline,
+    ...options,
     soak: soak === undefined ? undefined : { seconds: soak, whileRunning },
-    cluster,
-    nodes: targets,
-    connector,
-    allPairs,
-    onProgress: (text) => terminal.progress.activity("", text),
     onCheck: (check) => terminal.show(formatCheck(check, terminal.colour)),
     onAccepted: (results, sessions) =>
       saveLastVerified(results, sessions).catch((error: Error) =>
@@ -47,7 +45,7 @@ export async function runChecks(
   if (checks.some(({ id }) => id === "gpu.direct")) terminal.show(`${GPUS_UNTESTED}.`);
   if (!ok) terminal.show(`\n${formatVerdict(findings, terminal.paint)}`);
   const measurements = measurementsOf(testedCluster(result.cluster, result.evidence.nodes), result.evidence);
-  return { ...result, checks: checksForJson(checks), findings, baseline, measurements };
+  return { ...result, checks: checksForJson(checks), findings, baseline: options.baseline, measurements };
 }
 
 /** The record of a run that was not accepted takes the place of no other. */
@@ -67,7 +65,7 @@ async function save(
 
 export async function run(
   inventory: string | undefined,
-  flags: NodeFlags & HostsFlags & ReportFlags & SweepFlags,
+  flags: NodeFlags & HostsFlags & ReportFlags & TestFlags,
 ): Promise<void> {
   await withContext(inventory, flags, async (context) => {
     const result = await runChecks(context, flags);

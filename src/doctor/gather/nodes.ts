@@ -1,6 +1,5 @@
-import type { MpiSettings } from "../../model/cluster.js";
 import type { FactValues } from "../../model/fact.js";
-import { stackOfVersion } from "../../mpi/stacks.js";
+import { versionOf } from "../../mpi/version-output.js";
 import { raw, sh } from "../../text/shell.js";
 import { inLoginShell, scriptOutput } from "../../verify/access/login-shell.js";
 import { type LoginEvidence, sshCommand } from "../../verify/access/ssh.js";
@@ -15,7 +14,7 @@ import {
 } from "../../verify/nodes/tested-cluster.js";
 import { attempt, type ToolRun } from "../../verify/run-tool.js";
 import { DOCTOR_FACTS } from "./facts.js";
-import { librariesScript, readShellView, type ShellView, shellViewScript, versionOf } from "./shell-view.js";
+import { librariesScript, readShellView, type ShellView, shellViewScript } from "./shell-view.js";
 
 const LOOK_SECONDS = 40;
 
@@ -31,8 +30,8 @@ export interface NodeExamination {
 }
 
 interface Viewpoint {
-  /** What makes MPI available in the job user's login shell. */
-  readonly setup: readonly string[];
+  /** What makes MPI available in the job user's login shell on a node. */
+  readonly setupOn: (node: string) => readonly string[];
   readonly logins: readonly LoginEvidence[];
 }
 
@@ -40,9 +39,10 @@ interface Viewpoint {
 export async function examineNodes(
   tested: TestedCluster,
   sessions: Sessions,
-  { setup, logins }: Viewpoint,
+  { setupOn, logins }: Viewpoint,
 ): Promise<Record<string, NodeExamination>> {
-  const { cluster, reachable } = tested;
+  const { cluster } = tested;
+  const reachable = tested.reachable.filter(({ isBarred }) => !isBarred);
   const launcher = reachable.find(hasSlots);
   const hostnames = lookUp(launcher ? [launcher.facts.system.hostname] : []);
   const working = logins.filter(({ memlock }) => memlock !== undefined);
@@ -61,25 +61,13 @@ export async function examineNodes(
       );
       const script = [shellViewScript(), versionOf("mpirun"), librariesScript()].join("\n");
       const login = hasSlots(testedNode)
-        ? await lookAsUser(tested, sessions, testedNode, script, setup)
+        ? await lookAsUser(tested, sessions, testedNode, script, setupOn(testedNode.name))
         : undefined;
       const remote = await lookOverSsh(tested, sessions, visitorOf.get(testedNode.name), testedNode);
       return [[testedNode.name, { facts, hostnames: read.hostnames, login, remote }] as const];
     }),
   );
   return Object.fromEntries(examined.flat());
-}
-
-/** The MPI that the job user's `mpirun` belongs to on the first node. Only a cluster that we did not set up, or a given `setup`, can have one. */
-export async function findStack(
-  tested: TestedCluster,
-  sessions: Sessions,
-  setup: readonly string[] | undefined,
-): Promise<MpiSettings["stack"] | undefined> {
-  if (!wasNeverApplied(tested) && !setup) return undefined;
-  const first = tested.reachable.find(hasSlots);
-  const view = first && (await lookAsUser(tested, sessions, first, versionOf("mpirun"), setup ?? []));
-  return view && "programs" in view ? stackOfVersion(view.mpiVersion ?? "") : undefined;
 }
 
 async function lookAsUser(

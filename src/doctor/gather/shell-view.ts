@@ -1,6 +1,7 @@
 import { byKey, rowsOf } from "../../facts/fields.js";
 import { STACKS } from "../../mpi/stacks.js";
-import { raw, sh, shellScript } from "../../text/shell.js";
+import { readVersion } from "../../mpi/version-output.js";
+import { shellScript } from "../../text/shell.js";
 import { IBV_DEVICES, readIbvDevices } from "./verbs-access.js";
 
 /** What a program that is started from a shell would meet. */
@@ -40,24 +41,12 @@ const LIBRARY_PREFIXES = ["UCX", "FI", "PSM[23]", "RDMAV", "DAT"];
 const PREFIXES = new Set([...LIBRARY_PREFIXES, ...SIGNATURES.flatMap((one) => one.variablePrefixes)]);
 const VARIABLES = `(${[...PREFIXES].join("|")})_|LD_(PRELOAD|LIBRARY_PATH)`;
 export const MPI_VARIABLE = new RegExp(`^(${VARIABLES})`);
-const VERSION_LINES = SIGNATURES.flatMap(({ versionOutput }) => versionOutput?.lines ?? []).join("|");
 
 export const ENVIRONMENT = "the environment";
 
 /** Bash that prints what `readShellView` reads. */
 export function shellViewScript(): string {
   return shellScript("src/doctor/gather/shell-view.sh", { mpi_programs: PROGRAMS, mpi_variables: VARIABLES });
-}
-
-/** Adds the MPI library's name for itself. `launcher` is a shell word. */
-export function versionOf(launcher: string): string {
-  // Beside another launcher, the mpichversion in PATH belongs to another MPI.
-  return sh`{
-  said=$(timeout 20 ${raw(launcher)} --version)
-  echo "$said"
-  [[ $said != *HYDRA* ]] || timeout 20 mpichversion
-} </dev/null 2>/dev/null |
-  sed -En ${`/${VERSION_LINES}/s/^/version\\t/p`}`;
 }
 
 /** Adds what the user's libraries can reach. */
@@ -69,18 +58,13 @@ export function readShellView(output: string): ShellView {
   const of = rowsOf(output);
   const programs = byKey(of("program"));
   const ucx = of("ucx").flat();
-  const version = of("version")
-    .flat()
-    .join(" ")
-    .replace(/\s+/g, " ")
-    .replace(/\S+ \(Open ?(MPI|RTE)\)/, "Open MPI")
-    .trim();
+
   return {
     limits: byKey(of("limit")),
     closed: of("closed").flat(),
     programs,
     settings: readSettings(of, programs["mpi-env"] ?? ""),
-    mpiVersion: version || undefined,
+    mpiVersion: readVersion(output),
     ucxTransports:
       ucx.length > 0 ? ucx.flatMap((name, at) => (at % 2 === 0 ? `${name}/${ucx[at + 1]}` : [])) : undefined,
     ucxComplains: of("ucx-error").length > 0,

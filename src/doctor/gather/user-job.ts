@@ -1,6 +1,8 @@
 import { rowsOf } from "../../facts/fields.js";
 import { ProvisionError, UsageError } from "../../model/errors.js";
 import { STACKS } from "../../mpi/stacks.js";
+import { versionOf } from "../../mpi/version-output.js";
+import type { Allocation } from "../../slurm/allocation.js";
 import { asUser, quote, raw, sh, shellScript } from "../../text/shell.js";
 import { loginShell } from "../../verify/access/login-shell.js";
 import { commonScratchFolder, Workspace } from "../../verify/mpi/workspace.js";
@@ -15,7 +17,7 @@ import {
 } from "../../verify/nodes/tested-cluster.js";
 import type { ToolRun } from "../../verify/run-tool.js";
 import { hangScript, readWaits, type Wait } from "./hang.js";
-import { readShellView, type ShellView, shellViewScript, versionOf } from "./shell-view.js";
+import { readShellView, type ShellView, shellViewScript } from "./shell-view.js";
 
 const RECORDER = "launch-recorder";
 
@@ -84,7 +86,7 @@ export async function watchUserJob(
   sessions: Sessions,
   run: RunRequest,
   onProgress: (text: string) => void,
-  slurmJob: string | undefined,
+  allocation: Allocation | undefined,
 ): Promise<UserJob | undefined> {
   const [user] = tested.cluster.users;
   if (user === undefined)
@@ -93,10 +95,12 @@ export async function watchUserJob(
       "Add users: [NAME] to the inventory, or pass --job-user with --hosts.",
     );
   const from = tested.reachable.find((testedNode) =>
-    run.from === undefined ? hasSlots(testedNode) : testedNode.name === run.from,
+    run.from === undefined ? hasSlots(testedNode) && !testedNode.isBarred : testedNode.name === run.from,
   );
   if (!from) return undefined;
   onProgress(`running your job on ${from.node.name} as ${user}`);
+  const { tasks = [] } = allocation ?? {};
+  const slurmJob = (tasks.find(({ node }) => node === from.name) ?? tasks[0])?.job;
   return runUserJob(tested, sessions, { ...run, from, user, slurmJob });
 }
 
@@ -105,7 +109,7 @@ async function runUserJob(tested: TestedCluster, sessions: Sessions, request: Us
   const { from, user, seconds } = request;
   const hosts = tested.reachable.flatMap((testedNode) => {
     const account = accountOf(testedNode, user);
-    return account ? { testedNode, account } : [];
+    return account && (!testedNode.isBarred || testedNode === from) ? { testedNode, account } : [];
   });
   const first = hosts.find(({ testedNode }) => testedNode === from);
   const parent = commonScratchFolder(hosts);

@@ -5,6 +5,7 @@ import { ran } from "../../verify/run-tool.js";
 import type { LimitLine } from "../gather/facts.js";
 import { unexplainedJobs, type ExaminedNode } from "../input.js";
 import { nodeRule, type Rule } from "../rule.js";
+import { NEEDS_JOB } from "./ssh.js";
 
 /** Limits below which a launcher's daemon or a rank may not start, by `ulimit`'s letter. */
 const OTHER_LIMITS = [
@@ -53,7 +54,8 @@ export const accessRules: readonly Rule[] = [
           ? (/.*(account has expired|password has expired).*/i.exec(failed.run.output)?.slice(0, 1) ?? [])
           : []),
       ];
-      if (!failed || seen.length === 0) return undefined;
+      if (!failed || seen.length === 0 || (ran(failed.run) && NEEDS_JOB.test(failed.run.output)))
+        return undefined;
       return {
         // sshd only says that PAM refused, and any of its modules may have.
         confidence: seen.every((line) => /PAM account|Access denied/.test(line)) ? "suspected" : "observed",
@@ -125,24 +127,30 @@ export const accessRules: readonly Rule[] = [
       const overSsh = new Map(
         evidence.logins.flatMap(({ to, memlock }) => (memlock === undefined ? [] : [[to, memlock]])),
       );
-      return nodes.flatMap((node) => {
-        const inLogin = Number(node.login?.limits.l);
-        const limits = [overSsh.get(node.name), inLogin].flatMap((one) =>
-          typeof one === "number" && one >= 0 ? one : [],
-        );
-        // A login that we make with runuser has had another PAM service than a real one.
-        if (limits.length === 0 || (overSsh.get(node.name) === "unlimited" && inLogin >= 8192)) return [];
-        const { why, fix } = memlockRemedy(node, user);
-        const least = Math.min(...limits);
-        return {
-          nodes: [node.name],
-          severity: isTooLittle(least) ? "error" : "warning",
-          cause: "the job user may lock too little memory, and RDMA must lock every buffer that it sends",
-          evidence: [`${node.name}: ulimit -l is ${least} KiB for ${user}, expected unlimited`, ...why],
-          fix,
-          playbooks: ["limits"],
-        };
-      });
+      // Where one of our own tasks ran, the limit inside it decides.
+      const inSlurm = new Set(
+        evidence.allocation?.tasks.flatMap(({ node, memlock }) => (memlock === undefined ? [] : node)),
+      );
+      return nodes
+        .filter(({ name }) => !inSlurm.has(name))
+        .flatMap((node) => {
+          const inLogin = Number(node.login?.limits.l);
+          const limits = [overSsh.get(node.name), inLogin].flatMap((one) =>
+            typeof one === "number" && one >= 0 ? one : [],
+          );
+          // A login that we make with runuser has had another PAM service than a real one.
+          if (limits.length === 0 || (overSsh.get(node.name) === "unlimited" && inLogin >= 8192)) return [];
+          const { why, fix } = memlockRemedy(node, user);
+          const least = Math.min(...limits);
+          return {
+            nodes: [node.name],
+            severity: isTooLittle(least) ? "error" : "warning",
+            cause: "the job user may lock too little memory, and RDMA must lock every buffer that it sends",
+            evidence: [`${node.name}: ulimit -l is ${least} KiB for ${user}, expected unlimited`, ...why],
+            fix,
+            playbooks: ["limits"],
+          };
+        });
     },
   },
   nodeRule({

@@ -3,6 +3,7 @@ import { portName } from "../../facts/rails.js";
 import { inSubnet, prefixLength, withoutPrefix } from "../../text/ipv4.js";
 import { commonestMtu, wantedMode } from "../../verify/nodes/checks.js";
 import { networkPlaybook, portsOf } from "../input.js";
+import { endsOf, failedLinks } from "../links.js";
 import { failedOrWarned, faultOf, nodeRule, portRule, type Rule } from "../rule.js";
 
 export const addressRules: readonly Rule[] = [
@@ -85,7 +86,7 @@ export const addressRules: readonly Rule[] = [
     about: "The address's netmask leaves out some peers",
     breaks: ["ip"],
     needs: "ip",
-    find(port) {
+    find(port, input) {
       const { node, holder, fabric } = port;
       const { address } = port.hca;
       const own = holder?.addresses.filter((held) => held.startsWith(`${address}/`)) ?? [];
@@ -93,7 +94,10 @@ export const addressRules: readonly Rule[] = [
         ({ from, to, netdev, gateway }) =>
           from === address && (netdev !== holder?.name || gateway) && !own.some((held) => inSubnet(to, held)),
       );
-      if (!outside || !fabric.subnet || !own[0]) return undefined;
+      if (!outside || !fabric.subnet || !own[0] || fabric.routed) return undefined;
+      // A router on the fabric's own interface is how many RoCE fabrics are built.
+      const hasRouter = outside.gateway !== undefined && outside.netdev === holder?.name;
+      if (hasRouter && !failedLinks(input, "ip").flatMap(endsOf).includes(node.name)) return undefined;
       return {
         cause: "the address has the wrong netmask, so the node does not look for its peers on the fabric",
         seen: `${holder?.name} has ${own[0]}, which leaves out ${outside.to}; expected /${prefixLength(fabric.subnet)}`,

@@ -1,5 +1,6 @@
 import { MPI_FAMILIES } from "../../mpi/stack.js";
-import { stackOfVersion, STACKS } from "../../mpi/stacks.js";
+import { STACKS } from "../../mpi/stacks.js";
+import { stackOfVersion } from "../../mpi/version-output.js";
 import { commonest } from "../../text/groups.js";
 import { describeWaits, outsiderAmong } from "../gather/hang.js";
 import type { RecordedLaunch } from "../gather/user-job.js";

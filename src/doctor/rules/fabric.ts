@@ -91,6 +91,13 @@ export const fabricRules: readonly Rule[] = [
     cause: "a cable is lost, slower or in another port since the baseline was saved",
   }),
   checkRule({
+    id: "fabric.shared-prefix",
+    layer: "fabric",
+    breaks: [],
+    check: "ib.prefix",
+    cause: "two separate fabrics have one subnet prefix, so MPI may try to connect from one to the other",
+  }),
+  checkRule({
     id: "fabric.few-uplinks",
     layer: "fabric",
     breaks: ["speed"],

@@ -45,7 +45,7 @@ const CONCLUSIVE: readonly KnownMessage[] = [
     layer: "launch",
     confidence: "observed",
     pattern:
-      /not built with SLURM's PMI support|cannot find mpi plugin for|can not load PMIx library|Couldn't find the specified plugin name for mpi/,
+      /not built with SLURM's PMI support|cannot find mpi plugin for|can not load PMIx library|Couldn't find the specified plugin name for mpi|Invalid MPI type/,
     cause: "srun and this MPI have no working PMI in common, so the ranks cannot find each other",
     fix: "Give srun --mpi= with a plug-in that srun --mpi=list shows and this MPI was built for, install libpmix if that plug-in cannot load it, or start the job with mpirun inside the allocation.",
   },

@@ -6,7 +6,7 @@ import { MPI_STACKS, STACKS } from "../../mpi/stacks.js";
 import { ENVIRONMENT, type Setting } from "../gather/shell-view.js";
 import { type DoctorInput, type ExaminedNode, unexplainedJobs } from "../input.js";
 import { hasFailed } from "../jobs.js";
-import { type LocalRule, nodeRule, type Rule } from "../rule.js";
+import { checkRule, type LocalRule, nodeRule, type Rule } from "../rule.js";
 import { allows, inForce, wrongSettings } from "../settings.js";
 
 const RDMA_TRANSPORTS = ["rc", "dc", "ud", "ib"];
@@ -197,6 +197,15 @@ export const libraryRules: readonly Rule[] = [
         };
       }),
   })),
+  checkRule({
+    id: "mpi.other-stack",
+    layer: "library",
+    phase: "job",
+    breaks: [],
+    check: "mpi.job",
+    when: ({ fault }) => fault === "other-mpi",
+    cause: "another MPI than the job user's is installed, and does not run over RDMA as it was found",
+  }),
   {
     id: "mpi.changed",
     layer: "library",

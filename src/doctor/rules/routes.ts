@@ -25,8 +25,10 @@ export const routeRules: readonly Rule[] = [
         })
         .map(({ to, netdev, gateway }) => ({
           cause: `a route sends packets for a peer ${netdev ? "the wrong way" : "nowhere"}`,
-          seen: `${netdev ? `the route to ${to} is ${gateway ? `via ${gateway} on ` : ""}${netdev}` : `no usable route to ${to}`}, expected it straight out of ${holder.name}`,
-          fix: "Find the route with ip rule and ip route show table all, and remove it, or restore the subnet's own route by switching the interface off and on.",
+          seen: `${netdev ? `the route to ${to} is ${gateway ? `via ${gateway} on ` : ""}${netdev}` : `no usable route to ${to}`}, expected it ${port.fabric.routed ? "through" : "straight out of"} ${holder.name}`,
+          fix: port.fabric.routed
+            ? `Give ${holder.name} a route to ${port.fabric.subnet} through its router, as on the other nodes, and remove any route that wins over it.`
+            : "Find the route with ip rule and ip route show table all, and remove it, or restore the subnet's own route by switching the interface off and on.",
         }));
     },
   }),

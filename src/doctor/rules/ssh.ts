@@ -4,7 +4,19 @@ import type { DoctorInput } from "../input.js";
 import { complaint } from "../links.js";
 import type { Fault, Rule } from "../rule.js";
 
+export const NEEDS_JOB =
+  /Access denied by pam_slurm_adopt|Access denied: user \S+ \(uid=\d+\) has no active jobs/;
+
 const KINDS: readonly Kind[] = [
+  {
+    id: "ssh.needs-job",
+    confidence: "observed",
+    about: "Slurm's PAM module lets in only users who have a job on the node",
+    pattern: NEEDS_JOB,
+    side: "to",
+    cause: "the node lets a user in only while that user has a Slurm job on it",
+    fix: "Start MPI inside an allocation. provision does that by itself, unless you give --ignore-slurm.",
+  },
   {
     id: "ssh.host-key",
     confidence: "observed",

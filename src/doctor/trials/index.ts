@@ -63,7 +63,7 @@ export async function investigateOneNode(survey: Survey): Promise<Investigation 
   // That this test now works does not yet show that it was what stopped the job.
   const partner = working[0] ?? failing.find((host) => host !== subject);
   const runs =
-    partner && !bench.launch.srun && (await jobRuns(survey, [subject, partner], correctionsOf(suspects)));
+    partner && !bench.launch.slurm && (await jobRuns(survey, [subject, partner], correctionsOf(suspects)));
   return runs ? { ...proven, works: SMALL_TESTS.alone.works } : { ...proven, isPartial: true };
 }
 
@@ -87,7 +87,7 @@ export async function investigateBetweenNodes(
   const batches = batchesOf(survey, comparisons, symptom, failure);
   const found = { nodes: lead.nodes, working: [], examined: namesOf(hosts), suspects: batches[0], failure };
   const pair = pairFor(survey, batches[0][0]?.nodes[0] ?? lead.nodes[0], failedPairs);
-  if (!failure || bench.launch.srun || pair.length < 2) return found;
+  if (!failure || bench.launch.slurm || pair.length < 2) return found;
 
   const proof = await tryOut(
     batches,

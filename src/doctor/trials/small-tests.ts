@@ -7,6 +7,7 @@ import { packagePath } from "../../text/package-path.js";
 import { raw, sh, shellScript } from "../../text/shell.js";
 import { inLoginShell, scriptOutput } from "../../verify/access/login-shell.js";
 import { launchName } from "../../model/cluster.js";
+import { withPrograms } from "../../verify/mpi/access.js";
 import { RANKS_PER_NODE, type Launch } from "../../verify/mpi/plan.js";
 import { type Build, MARK as PROGRAM_MARK } from "../../verify/mpi/program.js";
 import { commonScratchFolder, type JobHost, Workspace } from "../../verify/mpi/workspace.js";
@@ -164,7 +165,7 @@ function shellTests(
       job_folder: userFolder,
       c_source_file: `${folder}/mpi-check.c`,
       job_command: [
-        ...start,
+        ...withPrograms(launch, start),
         `${build ? folder : userFolder}/mpi-check`,
         RANKS_PER_NODE,
         4 * silenceSeconds + LOOK_SECONDS,

@@ -1,9 +1,9 @@
 // Runs the small tests on a few nodes, and reads their conditions.
 
 import { posix } from "node:path";
-import { buildKey, slownessOf } from "../../verify/mpi/job.js";
+import { slownessOf } from "../../verify/mpi/job.js";
 import type { Launch } from "../../verify/mpi/plan.js";
-import type { Build } from "../../verify/mpi/program.js";
+import type { Builds } from "../../verify/mpi/program.js";
 import type { JobHost } from "../../verify/mpi/workspace.js";
 import { accountOf, type Sessions, type TestedCluster } from "../../verify/nodes/tested-cluster.js";
 import { gatherConditions, type Places } from "./conditions.js";
@@ -44,7 +44,7 @@ export interface Lead {
 export interface Tools {
   readonly tested: TestedCluster;
   readonly sessions: Sessions;
-  readonly builds: Map<string, Build>;
+  readonly builds: Builds;
   readonly lastVerified?: LastVerified;
   readonly onProgress: (text: string) => void;
 }
@@ -60,7 +60,7 @@ export interface Survey extends Tools {
 export async function surveyNodes(lead: Lead, tools: Tools): Promise<Survey> {
   const { tested, sessions, builds, lastVerified, onProgress } = tools;
   const { launch } = lead;
-  const build = builds.get(buildKey(launch));
+  const build = builds.known(launch);
   const bench = { launch, build, sessions, silenceSeconds: Math.ceil(SILENCE_SECONDS * slownessOf(build)) };
   const usable = new Set(lead.usable);
   const all = tested.reachable.flatMap((testedNode): JobHost | [] => {
@@ -70,9 +70,9 @@ export async function surveyNodes(lead: Lead, tools: Tools): Promise<Survey> {
   const named = all.filter(({ testedNode }) => lead.nodes.includes(testedNode.name));
   const isTroubled = ({ testedNode }: JobHost): number => Number(lead.troubled.includes(testedNode.name));
   const others = all.filter((host) => !named.includes(host)).sort((a, b) => isTroubled(a) - isTroubled(b));
-  // Where srun starts the jobs, the stack's own launcher says nothing about them.
+  // Outside a Slurm job the user has other limits, so a job there says nothing about those inside.
   const isWanted = (test: SmallTest): boolean =>
-    (test !== "login" || lead.withoutLogin.length > 0) && (test !== "alone" || !launch.srun);
+    (test !== "login" || lead.withoutLogin.length > 0) && (test !== "alone" || !launch.slurm);
 
   onProgress("looking for the smallest thing that fails");
   const runs = await Promise.all(

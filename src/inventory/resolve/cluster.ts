@@ -6,7 +6,7 @@ import type { Settings } from "../schema/nodes.js";
 import { resolveFabrics } from "./fabrics.js";
 import { Groups } from "./groups.js";
 import { Layers, type Layer } from "./layers.js";
-import { resolveMpi } from "./mpi.js";
+import { MpiLists } from "./mpi.js";
 import { listNodes } from "./node-list.js";
 import { resolveNode } from "./node.js";
 import { Claims, Scope } from "./scope.js";
@@ -26,9 +26,14 @@ export function resolveCluster(inventory: Entry<InventoryInput>, folders: Folder
   const groups = new Groups(inventory, nodeList);
 
   for (const { name, entry } of nodeList.nodes.values()) scope.hostNames.claim(name, entry, name);
-  const nodes = [...nodeList.nodes.values()].map(({ name, entry, layers }) => {
+  const mpiLists = new MpiLists(folders);
+  const mpi = mpiLists.of(inventory.get("mpi"));
+  const nodes = [...nodeList.nodes.values()].map(({ name, entry, layers }): ClusterNode => {
     const inherited: Layer<Settings>[] = [inventory, ...groups.of(name)].map((source) => ({ entry: source }));
-    return resolveNode(name, new Layers([...inherited, ...layers], entry), scope);
+    const settings = new Layers([...inherited, ...layers], entry);
+    const node = resolveNode(name, settings, scope);
+    const { entry: stacks } = settings.get("mpi");
+    return stacks.absent || mpiLists.of(stacks) === mpi ? node : { ...node, mpi: mpiLists.of(stacks) };
   });
 
   const playbooks = resolvePlaybooks(inventory.get("playbooks"), nodes, groups, folders);
@@ -39,7 +44,7 @@ export function resolveCluster(inventory: Entry<InventoryInput>, folders: Folder
     name: inventory.get("name").value ?? "",
     ...resolveUsers(inventory.get("users")),
     fabrics: resolveFabrics(nodes, groups, scope),
-    mpi: resolveMpi(inventory.get("mpi"), folders),
+    mpi,
     ...(inventory.get("slurm").present && { slurm: resolveSlurm(inventory.get("slurm")) }),
     groups: [...groups.members].map(([name, members]) => ({ name, nodes: members })),
     nodes,

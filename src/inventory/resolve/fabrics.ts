@@ -35,6 +35,7 @@ export function resolveFabrics(nodes: readonly ClusterNode[], groups: Groups, sc
       name: entry.key,
       type,
       subnet: entry.get("subnet").value,
+      routed: entry.get("routed").value || undefined,
       rate: entry.get("rate").value,
       switchRate: entry.get("switch_rate").value,
       mtu: entry.get("mtu").value,

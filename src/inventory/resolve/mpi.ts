@@ -14,7 +14,37 @@ const METHODS = ["archive", "installer", "source"] as const;
 
 const DAPL_STACKS = MPI_STACKS.filter((stack) => STACKS[stack].needsDapl);
 
-export function resolveMpi(section: Entry<MpiInput>, folders: Folders): MpiSettings[] {
+/** Resolves the inventory's lists of stacks: the cluster's, and those of groups and nodes. */
+export class MpiLists {
+  private readonly lists = new Map<Entry, MpiSettings[]>();
+  private readonly byPrefix = new Map<string, { readonly line: number; readonly content: string }>();
+
+  constructor(private readonly folders: Folders) {}
+
+  of(section: Entry<MpiInput>): MpiSettings[] {
+    const known = this.lists.get(section);
+    if (known) return known;
+    const list = resolveList(section, this.folders);
+    this.lists.set(section, list);
+    for (const settings of list) this.claimPrefix(settings, section);
+    return list;
+  }
+
+  /** Nodes of different groups may share the folder on a file server. */
+  private claimPrefix({ stack, prefix, origin }: MpiSettings, section: Entry): void {
+    if (prefix === undefined || !origin) return;
+    const content = JSON.stringify([stack, origin.sha256, origin.configure]);
+    const first = this.byPrefix.get(prefix) ?? { line: section.line, content };
+    this.byPrefix.set(prefix, first);
+    if (first.content !== content && first.line !== section.line)
+      section.reportKey(
+        `the mpi on line ${first.line} installs another build in ${prefix}`,
+        "Give one of them a prefix or a version of its own.",
+      );
+  }
+}
+
+function resolveList(section: Entry<MpiInput>, folders: Folders): MpiSettings[] {
   const stacks = new Claims("MPI stack", "List each version of a stack once.");
   const prefixes = new Claims("MPI prefix", "Give each stack a folder of its own.");
   return section.items().flatMap((item) => {

@@ -80,6 +80,10 @@ export const fabric = section(
   {
     type: described("Soft-RoCE needs no RDMA card.", choice(["infiniband", "roce", "soft-roce"])),
     subnet: described("Holds the HCAs' addresses. InfiniBand without IPoIB needs none.", subnet),
+    routed: described(
+      "The subnet spans smaller ones, with routers between them. You set the addresses and routes. Default: false.",
+      flag,
+    ),
     rate: described("The rate that every link should have.", linkRate),
     switch_rate: described("The least rate that is accepted between InfiniBand switches.", linkRate),
     mtu: described("Of the network interface. Default: keep what is there.", integer(576, 65520)),

@@ -1,7 +1,7 @@
 import { slurm } from "../../slurm/inventory.js";
 import { fabric } from "./fabrics.js";
 import { described, integerAmong, keys, list, named, section, text, type ValueOf } from "./kinds.js";
-import { mpi } from "./mpi.js";
+
 import { group, node, sharedKeys } from "./nodes.js";
 import { hostRange, label, nodeSelection, path, userOrGroup } from "./values.js";
 
@@ -36,7 +36,6 @@ const topLevel = keys(
     ),
     ...sharedKeys,
     fabrics: described("The RDMA networks.", named(label, fabric)),
-    mpi,
     slurm,
     playbooks,
     groups: described("Settings that several nodes share.", named(label, group)),

@@ -40,5 +40,8 @@ const stack = section(
   ["stack"],
 );
 
-export const mpi = described("The MPI stacks to install. The first is the default module.", list(stack));
+export const mpi = described(
+  "The MPI stacks to install. The first is the default module. A group's or node's list replaces those above it.",
+  list(stack),
+);
 export type MpiInput = ValueOf<typeof mpi>;

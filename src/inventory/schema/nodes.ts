@@ -2,6 +2,7 @@ import { BUILT_IN_NAMES } from "../../../playbooks/index.js";
 import { driver, firmware } from "./driver-and-firmware.js";
 import { groupHcas, hcas } from "./hcas.js";
 import { described, either, flag, integer, list, named, section, text, type ValueOf } from "./kinds.js";
+import { mpi } from "./mpi.js";
 import { ssh } from "./ssh.js";
 import { addressRange, hostRange, label, nodeSelection } from "./values.js";
 
@@ -25,6 +26,7 @@ export const sharedKeys = {
   ssh,
   driver,
   firmware,
+  mpi,
   manage,
   slots: described(
     "MPI ranks on a node; 0 keeps it out of the hostfiles. Default: one for each physical core.",

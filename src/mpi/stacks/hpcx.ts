@@ -1,6 +1,6 @@
 import type { MpiSettings } from "../../model/cluster.js";
 import { portList } from "../devices.js";
-import type { MpiStack } from "../stack.js";
+import type { Installation, MpiStack, Variables } from "../stack.js";
 import { openmpi } from "./openmpi.js";
 
 /** The driver in a name such as hpcx-v2.6.0-gcc-MLNX_OFED_LINUX-4.7-1.0.0.1-ubuntu18.04-x86_64. */
@@ -19,6 +19,17 @@ function driverWarning(
       : driver !== undefined && (release === undefined || `${running}.`.startsWith(`${release}.`));
   if (fits) return undefined;
   return `HPC-X ${version} was built for ${builtFor}, and the node's driver is ${driver ?? "inbox"}. Its UCX may not find the cards, or may hang: use the build for this driver.`;
+}
+
+function places({ prefix }: Installation): Variables {
+  return {
+    MPI_HOME: `${prefix}/ompi`,
+    OPAL_PREFIX: `${prefix}/ompi`,
+    PMIX_INSTALL_PREFIX: `${prefix}/ompi`,
+    HPCX_DIR: prefix,
+    HPCX_MPI_DIR: `${prefix}/ompi`,
+    HPCX_UCX_DIR: `${prefix}/ucx`,
+  };
 }
 
 /** Open MPI in a bundle with its own UCX and collective libraries. */
@@ -51,22 +62,14 @@ export const hpcx: MpiStack = {
   probeBuild: openmpi.probeBuild,
   withoutRdma: (build) => openmpi.withoutRdma?.(build),
   driverWarning,
+  places,
   runtime(context) {
-    const { prefix } = context.installation;
     const runtime = openmpi.runtime(context);
-    const places = {
-      MPI_HOME: `${prefix}/ompi`,
-      OPAL_PREFIX: `${prefix}/ompi`,
-      PMIX_INSTALL_PREFIX: `${prefix}/ompi`,
-      HPCX_DIR: prefix,
-      HPCX_MPI_DIR: `${prefix}/ompi`,
-      HPCX_UCX_DIR: `${prefix}/ucx`,
-    };
     // HCOLL picks its device apart from UCX.
     const node = {
       ...runtime.node,
       HCOLL_MAIN_IB: runtime.node.UCX_NET_DEVICES && portList(context.rails.slice(0, 1)),
     };
-    return { ...runtime, job: { ...runtime.job, ...places }, node };
+    return { ...runtime, job: { ...runtime.job, ...places(context.installation) }, node };
   },
 };

@@ -6,7 +6,7 @@ import { HYDRA_PORTS, hydraScripts } from "../hydra.js";
 import type { Lane, Launcher, TransportLog } from "../launcher.js";
 import { libfabricLog, psm3Log, verbsNodeVariables } from "../libfabric.js";
 import { daplProvider, DAT_CONF } from "../paths.js";
-import type { MpiStack, Runtime, RuntimeContext } from "../stack.js";
+import type { Installation, MpiStack, Runtime, RuntimeContext, Variables } from "../stack.js";
 import { ucxJobVariables, ucxLog, ucxNodeVariables } from "../ucx.js";
 
 type Transport = Pick<Runtime, "job" | "node">;
@@ -48,10 +48,13 @@ function provider(context: RuntimeContext): Transport {
   return { job: { FI_PROVIDER: "verbs" }, node: verbsNodeVariables(rails) };
 }
 
+function places({ prefix, build: [anyProvider] }: Installation): Variables {
+  return { I_MPI_ROOT: prefix, FI_PROVIDER_PATH: anyProvider && posix.dirname(anyProvider) };
+}
+
 function overLibfabric(context: RuntimeContext): Transport {
   const { job, node } = provider(context);
-  const [anyProvider] = context.installation.build;
-  const FI_PROVIDER_PATH = anyProvider && posix.dirname(anyProvider);
+  const { FI_PROVIDER_PATH } = places(context.installation);
   return { job: { I_MPI_FABRICS: "shm:ofi", FI_PROVIDER_PATH, ...job }, node };
 }
 
@@ -86,8 +89,8 @@ const transferModeLog: TransportLog = {
 const launcher: Launcher = {
   spreads: false,
   // With -f it would ignore the slots.
-  command: ({ hostfile, ranks, taggedSsh }) => [
-    ...["mpirun", "-bootstrap", "ssh", "-bootstrap-exec", taggedSsh],
+  command: ({ hostfile, ranks, taggedSsh, isInSlurm }) => [
+    ...["mpirun", "-bootstrap", ...(isInSlurm ? ["slurm"] : ["ssh", "-bootstrap-exec", taggedSsh])],
     ...["-machinefile", hostfile, "-n", String(ranks)],
   ],
   logs: [libfabricLog(DEBUG, STARTUP), transferModeLog, psm3Log, ucxLog],
@@ -125,5 +128,7 @@ tree=$top`,
   for file in "$value"{/prov,}/lib*-fi.so; do build "$file"; done
 done`,
   tunesByHardware: true,
+  pmiLibraryVariable: "I_MPI_PMI_LIBRARY",
+  places,
   runtime,
 };

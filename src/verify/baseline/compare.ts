@@ -8,8 +8,15 @@ import type { TestedCluster } from "../nodes/tested-cluster.js";
 import type { Baseline } from "./file.js";
 import type { CableRecord, FabricRecord, Measurements, PortRecord } from "./measurements.js";
 
-/** Of the baseline's figure. A card repeats its own within a few percent, while routes and soft-RoCE's CPUs vary. */
-const LEAST_SHARE = { card: 0.9, soft: 0.5, bisection: 0.75 };
+/** Of the baseline's figure. One that the link or the bus sets repeats within a few percent, while routes and CPUs vary. */
+const LEAST_SHARE = { ofLink: 0.9, ofCpu: 0.5, bisection: 0.75 };
+
+/** Even an old bus carries this much of a port's rate. */
+const LEAST_SHARE_OF_RATE = 0.2;
+
+function isBoundByCpu(fabric: Fabric, { bandwidthGbps = 0, rateGbps = 0 }: PortRecord): boolean {
+  return fabric.type === "soft-roce" || bandwidthGbps < LEAST_SHARE_OF_RATE * rateGbps;
+}
 
 const SAVE_AGAIN = "If that was intended, save a new baseline.";
 
@@ -64,7 +71,9 @@ export function judgeBaseline(
           ? []
           : [warn("the baseline is of a run that was not accepted", "Save a new one from a run that is.")]),
         ...comparePorts(fabric, baseline, ports, knownSlow, after.cables !== undefined),
-        ...compareBisection(before, after),
+        ...(baseline.ports.some((port) => port.fabric === fabric.name && !isBoundByCpu(fabric, port))
+          ? compareBisection(before, after)
+          : []),
       ]),
     ];
   });
@@ -164,7 +173,7 @@ function comparePorts(
     const before = earlier.get(port.name);
     return before ? { port, before } : [];
   });
-  const least = LEAST_SHARE[fabric.type === "soft-roce" ? "soft" : "card"];
+
   const changes = pairs.flatMap(({ port, before }): PlacedVerdict | [] => {
     const isBelow = (key: "rateGbps" | "pcieSpeed" | "pcieWidth" | "bandwidthGbps", share = 1): boolean =>
       (port[key] ?? Infinity) < share * (before[key] ?? 0);
@@ -192,7 +201,7 @@ function comparePorts(
         ),
       );
     }
-    if (!isBelow("bandwidthGbps", least)) return [];
+    if (!isBelow("bandwidthGbps", LEAST_SHARE[isBoundByCpu(fabric, before) ? "ofCpu" : "ofLink"])) return [];
     const summary = `${port.device} reaches ${figure(port.bandwidthGbps ?? 0)} Gb/s at best, expected about ${figure(before.bandwidthGbps ?? 0)} as in the baseline`;
     return slower(
       warn(

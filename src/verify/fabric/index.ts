@@ -16,7 +16,8 @@ import { judgeSwitchErrors, querySwitches, type SwitchErrors } from "./errors.js
 import { judgeIbdiagnet, runIbdiagnet } from "./ibdiagnet.js";
 import { leavesOf, type Topology, topologyOf } from "./topology.js";
 import { judgeUplinks } from "./uplinks.js";
-import { askManagers, judgeManagers, type ManagerQueries } from "./managers.js";
+import { askManagers, judgeManagers, type ManagerQueries, masterGuidOf } from "./managers.js";
+import { judgePrefixes } from "./prefixes.js";
 
 const NO_ACCESS = /can't open UMAD port|can't init UMAD|Failed to open|Can't open MAD port/i;
 
@@ -90,7 +91,11 @@ export function judgeFabrics(
   evidence: readonly FabricEvidence[],
   inBaseline: readonly string[] = [],
 ): Check[] {
-  return onEachFabric(tested, evidence, (fabric, seen) => {
+  const masters = evidence.flatMap(({ fabric, managers }) => {
+    const guid = ran(managers) && masterGuidOf(managers);
+    return guid ? [[fabric, guid] as const] : [];
+  });
+  const ofEach = onEachFabric(tested, evidence, (fabric, seen) => {
     const managers = verdictsOn(seen.managers, (queries) => judgeManagers(tested, fabric, queries));
     const lacksMaster = managers.some(({ fault }) => fault === "no-master");
     const ports = cardPorts(tested, fabric);
@@ -106,6 +111,7 @@ export function judgeFabrics(
       ["ib.ibdiagnet", verdictsOn(seen.ibdiagnet, (report) => [judgeIbdiagnet(report)])],
     ];
   });
+  return [...ofEach, ...judgePrefixes(tested, new Map(masters))];
 }
 
 /** Adds the second reading of the switches' error counters. */

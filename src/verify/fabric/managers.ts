@@ -63,6 +63,10 @@ export async function askManagers(
   return { ...first, known, others };
 }
 
+export function masterGuidOf({ run }: ManagerQueries): string | undefined {
+  return readSminfo(run.output).find(({ state }) => state === "master")?.guid;
+}
+
 /** A manager that answered, with its node if that is one of those under test. */
 type Located = SubnetManager & { readonly node?: string };
 

@@ -90,18 +90,21 @@ export async function runStreams(
   toolFor: (planned: PlannedLink, host: string) => LinkTool,
   sessions: Sessions,
 ): Promise<Stream[]> {
-  const results = await exchangeMany(
-    streams.map((planned) => {
-      const { client, server } = planned.link;
-      const host =
-        client.address !== undefined && server.address !== undefined ? server.address : planned.detour;
-      return {
-        client: sessions.of(client.node),
-        server: sessions.of(server.node),
-        tool: toolFor(planned, host),
-      };
-    }),
-  );
+  const calls = streams.map((planned) => {
+    const { client, server } = planned.link;
+    const host =
+      client.address !== undefined && server.address !== undefined ? server.address : planned.detour;
+    return {
+      client: sessions.of(client.node),
+      server: sessions.of(server.node),
+      tool: toolFor(planned, host),
+    };
+  });
+  const first = await exchangeMany(calls);
+  // A stream that had the fabric to itself would flatter the total.
+  const results = first.some(({ isSecondTry, figure }) => isSecondTry && figure !== undefined)
+    ? await exchangeMany(calls)
+    : first;
   return streams.map(({ link, crossesRails }, at) => {
     const gbps = results[at]?.figure;
     return { ...link, crossesRails, gbps, failure: gbps === undefined ? results[at] : undefined };

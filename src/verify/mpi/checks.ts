@@ -1,13 +1,12 @@
-import type { ClusterNode, MpiSettings } from "../../model/cluster.js";
-import { installedMpi } from "../../mpi/installed.js";
+import type { ClusterNode } from "../../model/cluster.js";
 import { stackNamed } from "../../mpi/stacks.js";
 import { counted } from "../../text/words.js";
 import { type Check, type CheckId, fail, foldChecks, type NodesVerdict, skip, warn } from "../check.js";
-import { hasSlots, type Sessions, type TestedCluster, type TestedNode } from "../nodes/tested-cluster.js";
+import { hasSlots, type TestedCluster, type TestedNode } from "../nodes/tested-cluster.js";
 import type { LinkEvidence } from "../pairs/test-link.js";
 import { describeEnd } from "../run-tool.js";
-import { type JobOptions, type MpiEvidence, type MpiJob, runJob } from "./job.js";
-import { type EarlierEvidence, type MpiObstacle, planJob } from "./plan.js";
+import type { MpiEvidence, MpiJob } from "./job.js";
+import type { MpiObstacle } from "./plan.js";
 import { MARK, type Mark, markHost, markValue, readMarks } from "./program.js";
 import { describeSpeed, judgeSpeeds, mpiSpeeds } from "./speed.js";
 import { judgeRails, judgeTransport } from "./transport.js";
@@ -43,51 +42,12 @@ const MILESTONES = [
   ],
 ] as const;
 
-/** Runs a job of each entry of the inventory's `mpi`, one after another, so that the counters are each job's own. */
-export async function* runStacks(
-  tested: TestedCluster,
-  earlier: EarlierEvidence,
-  sessions: Sessions,
-  options: JobOptions & { readonly setup?: readonly string[] },
-): AsyncGenerator<MpiEvidence> {
-  const { mpi } = tested.cluster;
-  for (const settings of mpi) {
-    const { stack } = settings;
-    let plan = planJob(tested, earlier, stack);
-    const [first] = plan.launch?.hosts ?? [];
-    if (mpi.some((other) => other !== settings && other.stack === stack)) {
-      const version =
-        settings.prefix === undefined && first
-          ? await packagedVersion(tested, sessions, first.node, settings)
-          : settings.version;
-      if (version === undefined && first) {
-        const problem = "the distribution's build is not installed, or its version cannot be read";
-        yield { ...plan, result: { stage: "setup", nodes: [first.node], problem } };
-        continue;
-      }
-      plan = planJob(tested, earlier, stack, version);
-    }
-    const launch = plan.launch && { ...plan.launch, setup: options.setup ?? plan.launch.setup };
-    yield { ...plan, launch, result: launch && (await runJob(launch, tested, sessions, options)) };
-  }
-}
-
-/** The module of a distribution's build is named after a version that only the node knows in full. */
-async function packagedVersion(
-  { cluster, reachable }: TestedCluster,
-  sessions: Sessions,
-  name: string,
-  settings: MpiSettings,
-): Promise<string | undefined> {
-  const node = reachable.find((testedNode) => testedNode.name === name)?.node;
-  const facts = node && (await sessions.read({ ...cluster, mpi: [settings] }, node, { installedMpi }));
-  return facts?.installedMpi[0]?.installation?.version;
-}
+const OTHER_MPI_FIX = "If users run this MPI, give the command that sets it up as --setup.";
 
 /** `links` give the figures of perftest, which stand beside the job's own. */
 export function judgeMpi(
   { reachable }: TestedCluster,
-  { stack, version, leftOut, launch, result }: MpiEvidence,
+  { stack, version, leftOut, launch, result, onlyWarns }: MpiEvidence,
   links: readonly LinkEvidence[] = [],
 ): Check[] {
   const nodes = launch?.hosts.map(({ node }) => node) ?? [];
@@ -125,6 +85,15 @@ export function judgeMpi(
   const title = version === undefined ? stack : `${stack} ${version}`;
   const named = (id: CheckId, verdicts: readonly NodesVerdict[]): Check[] =>
     verdicts.map((verdict) => ({ id, ...verdict, summary: `${title}: ${verdict.summary}` }));
+  if (onlyWarns) {
+    const failures = [...job, ...transport].filter(({ status }) => status === "fail");
+    const warnings = failures.map((one) => ({
+      ...one,
+      ...warn(one.summary, OTHER_MPI_FIX),
+      fault: "other-mpi" as const,
+    }));
+    return named("mpi.job", warnings.length > 0 ? warnings : job);
+  }
   return foldChecks([
     ...named("mpi.job", [...job, ...skips]),
     ...named("mpi.transport", [...transport, ...skips]),
@@ -186,12 +155,13 @@ function judgeRun(
 export function judgeWithoutMpi(
   { cluster, reachable }: TestedCluster,
   chosen: readonly ClusterNode[],
+  hasMpi: boolean,
 ): Check[] {
   const untested = (reason: string): Check[] => [
     { id: "mpi.job", nodes: reachable.map(({ name }) => name), ...warn(reason) },
   ];
   const anySlots = (nodes: readonly ClusterNode[]): boolean => nodes.some((node) => hasSlots({ node }));
-  if (cluster.mpi.length === 0) return untested("the inventory names no MPI, so none was tested");
+  if (!hasMpi) return untested("the inventory names no MPI, so none was tested");
   if (anySlots(chosen) || !anySlots(cluster.nodes)) return [];
   return untested("no chosen node has slots, so no MPI was tested");
 }

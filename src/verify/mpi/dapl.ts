@@ -16,6 +16,8 @@ import { describeEnd } from "../run-tool.js";
 const OPERATIONS = "client SR 256 server SR 256 client RW 65536 client RR 65536".split(" ");
 
 const ID = "mpi.dapl";
+import type { MpiChoice } from "./choose.js";
+
 const APPLY_MPI = `Run provision apply --only mpi, which installs uDAPL and writes ${DAT_CONF}.`;
 
 /** dapltest between two ports. */
@@ -25,12 +27,17 @@ export interface DaplEvidence extends Link {
 
 /** Runs dapltest through each port's entry in dat.conf. Undefined where no stack has uDAPL set up. */
 export async function gatherDapl(
-  { cluster, reachable }: TestedCluster,
-  links: readonly LinkEvidence[],
+  { reachable }: TestedCluster,
+  choices: readonly MpiChoice[],
+  allLinks: readonly LinkEvidence[],
   sessions: Sessions,
   onProgress: (text: string) => void,
 ): Promise<DaplEvidence[] | undefined> {
-  if (!cluster.mpi.some(wantsDapl)) return undefined;
+  const wanting = choices.filter(({ settings, onlyWarns }) => wantsDapl(settings) && !onlyWarns);
+  if (wanting.length === 0) return undefined;
+  const links = allLinks.filter(({ client, server }) =>
+    wanting.some(({ nodes }) => !nodes || (nodes.has(client.node) && nodes.has(server.node))),
+  );
   onProgress("uDAPL between pairs");
   const byName = new Map(reachable.map((testedNode) => [testedNode.name, testedNode]));
   const test = async (link: LinkEvidence): Promise<DaplEvidence> => {

@@ -1,5 +1,6 @@
 import { posix } from "node:path";
 import { stackNamed } from "../../mpi/stacks.js";
+import { startInSlurm } from "../../slurm/start-job.js";
 import { sh, shellScript } from "../../text/shell.js";
 import { counted } from "../../text/words.js";
 import { inLoginShell, scriptOutput } from "../access/login-shell.js";
@@ -7,6 +8,7 @@ import type { Counters } from "../../facts/counters.js";
 import { SCRATCH_CANDIDATES } from "../nodes/facts.js";
 import { accountOf, type Sessions, type TestedCluster } from "../nodes/tested-cluster.js";
 import { runTool, type ToolRun } from "../run-tool.js";
+import { withPrograms } from "./access.js";
 import {
   type Launch,
   type MpiObstacle,
@@ -16,7 +18,7 @@ import {
   placeRanks,
   RANKS_PER_NODE,
 } from "./plan.js";
-import { type Build, buildOnAnyNode } from "./program.js";
+import { type Build, Builds } from "./program.js";
 import { commonScratchFolder, type JobHost, Workspace } from "./workspace.js";
 
 const READ_SECONDS = 15;
@@ -57,7 +59,7 @@ export interface JobOptions {
   /** One rank on a node, where there are several nodes. */
   readonly brief?: boolean;
   /** Keeps the test program for later jobs with the same set-up. */
-  readonly builds?: Map<string, Build>;
+  readonly builds?: Builds;
   /** Called with a job that has fallen silent, while its processes are still there. */
   readonly onHang?: (workspace: Workspace, nodes: readonly string[]) => Promise<void>;
   readonly hooks?: JobHooks;
@@ -71,10 +73,6 @@ export interface JobHooks {
   prepare(workspace: Workspace, host: JobHost): string;
   /** Wraps the root script that launches the job. */
   launch(workspace: Workspace, host: JobHost, script: string): string;
-}
-
-export function buildKey({ stack, setup }: Launch): string {
-  return JSON.stringify([stack, setup]);
 }
 
 /** By how much to stretch time limits on these nodes. */
@@ -94,10 +92,17 @@ export async function runJob(
   const [first] = hosts;
   if (!first) throw new Error("a launch needs a host");
   const session = sessions.of(first.testedNode.name);
-  const { onProgress, brief, builds, hooks, onHang, silenceSeconds = SILENCE_SECONDS } = options;
+  const {
+    onProgress,
+    brief,
+    builds = new Builds(),
+    hooks,
+    onHang,
+    silenceSeconds = SILENCE_SECONDS,
+  } = options;
 
   const placement =
-    launch.hostfile === undefined || launch.srun || brief
+    launch.hostfile === undefined || launch.slurm || brief
       ? ownHostfile(launch, brief && hosts.length > 1 ? 1 : RANKS_PER_NODE)
       : placeRanks(launch, await runTool(session, ["cat", "--", launch.hostfile], READ_SECONDS));
   if ("stage" in placement) return placement;
@@ -107,10 +112,8 @@ export async function runJob(
     return { stage: "copy", nodes: names, problem };
   }
   onProgress(`compiling the MPI test with ${launch.stack}`);
-  const key = buildKey(launch);
-  const build = builds?.get(key) ?? (await buildOnAnyNode(launch, tested, sessions));
+  const build = await builds.of(launch, tested, sessions);
   if ("stage" in build) return build;
-  builds?.set(key, build);
 
   const transfer = Math.floor((RANKS_PER_NODE * GIGABITS_IN_A_SILENCE) / (launch.slowestGbps ?? Infinity));
   const silence = Math.ceil(silenceSeconds * slownessOf(build) + hosts.length / 5) + transfer;
@@ -164,19 +167,6 @@ export function findHosts({ hosts, user }: Launch, { reachable }: TestedCluster)
   });
 }
 
-function srunPlacement({ hosts }: Launch, ranks: number): string[] {
-  const nodes = [`--nodes=${hosts.length}`, `--nodelist=${hosts.map(({ name }) => name).join()}`];
-  return [
-    ...nodes,
-    `--ntasks=${ranks}`,
-    `--ntasks-per-node=${ranks / hosts.length}`,
-    "--overcommit",
-    // The doctor runs several small jobs at once, and one may follow a step that is still being ended.
-    "--overlap",
-    "--kill-on-bad-exit",
-  ];
-}
-
 async function launchJob(
   first: JobHost,
   launch: Launch,
@@ -193,11 +183,23 @@ async function launchJob(
   const { launcher } = stackNamed(launch.stack);
   const hostfile = (excerpt === undefined && launch.hostfile) || `${folder}/hostfile`;
   // The ranks outlast the launcher's limit, so that a hang is seen as a hang and not as a rank's death.
-  const variables = new Set([`PROVISION_VERIFY=${tag}`, ...launcher.logs.flatMap((log) => log.variables)]);
+  const variables = new Set([
+    `PROVISION_VERIFY=${tag}`,
+    ...(launch.variables ?? []),
+    ...launcher.logs.flatMap((log) => log.variables),
+  ]);
   const program = [`${folder}/whole-lines`, "env", ...variables, `${folder}/mpi-check`, ranks, seconds + 5];
-  const start = launch.srun
-    ? [...launch.srun, ...srunPlacement(launch, ranks)]
-    : launcher.command({ hostfile, ranks, tag, taggedSsh, folder: userFolder });
+  const { slurm, hosts } = launch;
+  const request = { hostfile, ranks, tag, taggedSsh, folder: userFolder, isInSlurm: slurm !== undefined };
+  const own = withPrograms(launch, launcher.command(request));
+  const start = slurm
+    ? startInSlurm(
+        slurm,
+        hosts.map(({ name }) => name),
+        ranks,
+        own,
+      )
+    : own;
   const command = sh`${start} ${program}`;
   const wrapper = hooks ? [`${folder}/wrapper`] : [];
   const job = shellScript("src/verify/mpi/run-job.sh", {

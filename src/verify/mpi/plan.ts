@@ -1,21 +1,16 @@
 import { carriesMpi, launchName } from "../../model/cluster.js";
 import { hostfileLine, parseHostfile } from "../../mpi/hostfiles.js";
-import { hostfilePath, moduleName } from "../../mpi/paths.js";
+import { hostfilePath } from "../../mpi/paths.js";
 import { stackNamed } from "../../mpi/stacks.js";
 import type { Allocation } from "../../slurm/allocation.js";
-import { sh } from "../../text/shell.js";
+import { type SlurmStart, slurmStartOf } from "../../slurm/start-job.js";
 import { isTooLittle, loginObstacle, type LoginEvidence } from "../access/ssh.js";
 import { verbsObstacle } from "../nodes/ports.js";
-import {
-  accountOf,
-  hasSlots,
-  UNREACHABLE,
-  wasNeverApplied,
-  type TestedCluster,
-} from "../nodes/tested-cluster.js";
+import { hasSlots, UNREACHABLE, type TestedCluster } from "../nodes/tested-cluster.js";
 import { figureOf } from "../pairs/speed.js";
 import { isBroken, type LinkEvidence } from "../pairs/test-link.js";
 import type { Skipped, ToolRun } from "../run-tool.js";
+import { FROM_PATH, isOurs, type MpiAccess, throughOurModule } from "./access.js";
 
 const NO_USER = {
   skipped: "the inventory names no job user",
@@ -28,22 +23,21 @@ export const RANKS_PER_NODE = 2;
 /** What decides which nodes can take part in a job. */
 export interface EarlierEvidence {
   readonly logins: readonly LoginEvidence[];
-  /** Present where the inventory names Slurm. */
+  /** Present under Slurm. */
   readonly allocation?: Allocation;
   readonly links: readonly LinkEvidence[];
 }
 
 /** How a user starts a job. Nothing in it assumes that we set the cluster up. */
-export interface Launch {
+export interface Launch extends MpiAccess {
   /** Picks the launcher's syntax and the way to read the library's log. */
   readonly stack: string;
   readonly user: string;
-  /** Commands for the user's login shell that put the compiler and the launcher in PATH. */
-  readonly setup: readonly string[];
+
   /** Absent where the cluster has none of ours, and the job gets one of its own. */
   readonly hostfile?: string;
-  /** Starts the job in an allocation, in the place of the stack's launcher and the hostfile. `hosts` has Slurm's names. */
-  readonly srun?: readonly string[];
+  /** Present in an allocation, where `hosts` has Slurm's names. */
+  readonly slurm?: SlurmStart;
   /** The least that perftest measured between the hosts. A slow path gets longer time limits. */
   readonly slowestGbps?: number;
   /** The job is launched from the first. `name` is what the hostfile calls the node. */
@@ -54,6 +48,9 @@ export interface MpiPlan {
   readonly stack: string;
   /** Present where the inventory has several of the stack. */
   readonly version?: string;
+  readonly access?: MpiAccess;
+  /** The job user gets another MPI, so this one fails no check. */
+  readonly onlyWarns?: boolean;
   /** Nodes with slots that took no part. */
   readonly leftOut: readonly ({ readonly node: string } & Skipped)[];
   /** Absent when no node could take part. */
@@ -82,6 +79,7 @@ export function planJob(
   { logins, links, allocation }: EarlierEvidence,
   stack: string,
   version?: string,
+  access: MpiAccess = isOurs(tested, "modules") ? throughOurModule(stack, version) : FROM_PATH,
 ): MpiPlan {
   const [user] = tested.cluster.users;
   const leftOut = new Map<string, Skipped>();
@@ -95,6 +93,8 @@ export function planJob(
   for (const { node } of tested.unreachable.filter(hasSlots)) leave(node.name, UNREACHABLE);
   for (const testedNode of candidates) {
     if (user === undefined) leftOut.set(testedNode.name, NO_USER);
+    else if (testedNode.isBarred)
+      leave(testedNode.name, "the node is not in our allocation, and may run other people's jobs");
     else
       leave(
         testedNode.name,
@@ -126,38 +126,20 @@ export function planJob(
   const hosts = candidates
     .filter(({ node }) => !leftOut.has(node.name))
     .map(({ node }) => ({ node: node.name, name: slurmNames.get(node.name) ?? launchName(node) }));
-  const evidence = { stack, version, leftOut: [...leftOut].map(([node, reason]) => ({ node, ...reason })) };
+  const evidence = {
+    stack,
+    version,
+    access,
+    leftOut: [...leftOut].map(([node, reason]) => ({ node, ...reason })),
+  };
   if (user === undefined || hosts.length === 0) return evidence;
   const hostfile = isOurs(tested, "hostfiles") ? hostfilePath(stackNamed(stack).hostfile) : undefined;
   const slowestGbps = mpiLinks
     .filter(({ client, server }) => !leftOut.has(client.node) && !leftOut.has(server.node))
     .flatMap((link) => figureOf(link, "bandwidth") ?? [])
     .sort((a, b) => a - b)[0];
-  const setup = setupFor(tested, stack, version);
-  return {
-    ...evidence,
-    launch: { stack, user, setup, hostfile, hosts, srun: allocation?.srun, slowestGbps },
-  };
-}
-
-function isOurs(tested: TestedCluster, playbook: "hostfiles" | "modules"): boolean {
-  return !wasNeverApplied(tested) && !tested.reachable.some(({ node }) => node.unmanaged.includes(playbook));
-}
-
-/** What the job user types to get a stack: our module or, where there is none, its prefix in PATH. */
-export function setupFor(tested: TestedCluster, stack: string, version?: string): string[] {
-  if (isOurs(tested, "modules")) return [sh`module load ${moduleName(stack, version)}`];
-  const { cluster, reachable } = tested;
-  const { prefix } =
-    cluster.mpi.find((one) => one.stack === stack && (version ?? one.version) === one.version) ?? {};
-  if (prefix === undefined) return [];
-  const folders = stackNamed(stack)
-    .layout.programFolders.map((folder) => `${prefix}/${folder}`)
-    .join(":");
-  const isCsh = reachable.some((testedNode) =>
-    accountOf(testedNode, cluster.users[0] ?? "")?.shell.endsWith("csh"),
-  );
-  return [isCsh ? sh`setenv PATH ${folders}:"$PATH"` : sh`export PATH=${folders}:"$PATH"`];
+  const slurm = slurmStartOf(tested.cluster, allocation, hosts[0]?.node, stackNamed(stack), access);
+  return { ...evidence, launch: { ...access, stack, user, hostfile, hosts, slurm, slowestGbps } };
 }
 
 /** Few nodes without which no failed pair is left: the node with the most failures goes first, the later one on a tie. */

@@ -7,6 +7,7 @@ import { inLoginShell, scriptOutput } from "../access/login-shell.js";
 import type { Account } from "../nodes/facts.js";
 import { accountOf, hasSlots, type Sessions, type TestedCluster } from "../nodes/tested-cluster.js";
 import { attempt, describeEnd } from "../run-tool.js";
+import { withPrograms } from "./access.js";
 import type { Launch, MpiObstacle } from "./plan.js";
 
 const BUILD_SECONDS = 90;
@@ -33,8 +34,39 @@ export interface Mark {
   readonly details: string;
 }
 
+/** The test programs of one run, each compiled once. */
+export class Builds {
+  private readonly finished = new Map<string, Build>();
+  private readonly begun = new Map<string, Promise<unknown>>();
+
+  known(launch: Launch): Build | undefined {
+    return this.finished.get(keyOf(launch));
+  }
+
+  /** Compiles while other tests run. A failure is left for `of` to meet again, on the node that then launches. */
+  begin(launch: Launch, tested: TestedCluster, sessions: Sessions): void {
+    const build = this.of(launch, tested, sessions);
+    this.begun.set(
+      keyOf(launch),
+      build.catch(() => undefined),
+    );
+  }
+
+  async of(launch: Launch, tested: TestedCluster, sessions: Sessions): Promise<Build | MpiObstacle> {
+    const begun = this.begun.get(keyOf(launch));
+    if (begun) await begun;
+    const build = this.known(launch) ?? (await buildOnAnyNode(launch, tested, sessions));
+    if (!("stage" in build)) this.finished.set(keyOf(launch), build);
+    return build;
+  }
+}
+
+function keyOf({ stack, setup, programs }: Launch): string {
+  return JSON.stringify([stack, setup, programs]);
+}
+
 /** A compute node's image may have no compiler. Nodes without slots, such as the login node, are then the likeliest to. */
-export async function buildOnAnyNode(
+async function buildOnAnyNode(
   launch: Launch,
   { reachable }: TestedCluster,
   sessions: Sessions,
@@ -44,7 +76,7 @@ export async function buildOnAnyNode(
   const obstacles: MpiObstacle[] = [];
   for (const testedNode of candidates) {
     const account = accountOf(testedNode, launch.user);
-    if (!account || testedNode.ports.some(({ barred }) => barred)) continue;
+    if (!account || testedNode.isBarred) continue;
     const build = await buildProgram(sessions.of(testedNode.name), account, launch);
     if (!("stage" in build)) return build;
     const [first = build] = obstacles;
@@ -73,7 +105,7 @@ async function buildProgram(
   const source = readFileSync(packagePath("templates", "verify", "mpi-check.c"), "utf8");
   const build = shellScript("src/verify/mpi/build.sh", {
     c_source: source,
-    build_command: COMPILE,
+    build_command: withPrograms(launch, COMPILE),
     build_seconds: BUILD_SECONDS,
   });
   const script = inLoginShell(account, build, launch.setup);

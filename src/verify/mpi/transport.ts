@@ -147,7 +147,7 @@ export function judgeRails(job: MpiJob, hosts: readonly TestedNode[]): NodesVerd
   );
   return hosts.flatMap((testedNode) => {
     const rails = (trafficByPort(testedNode, job) ?? [])
-      .filter(({ rail }) => inCommon.has(rail.fabric.name))
+      .filter(({ rail }) => carriesMpi(rail) && inCommon.has(rail.fabric.name))
       .map(({ rail, sent, received }) => ({ rail, bytes: sent + received }));
     if (rails.length < 2) return [];
     const nodes = [testedNode.name];
@@ -169,12 +169,16 @@ function trafficByPort(
 ): (Traffic & { readonly rail: Rail })[] | undefined {
   const { before, after } = counters[node.name] ?? {};
   if (!before || !after) return undefined;
-  const forMpi = ports.filter(carriesMpi);
-  const known = forMpi.flatMap(({ rail }) => {
-    const traffic = rail && rdmaTraffic(rail, facts.network, before, after);
-    return traffic ? { rail, ...traffic } : [];
-  });
-  return known.length === forMpi.length ? known : undefined;
+  // Only our module keeps MPI off a fabric.
+  const known = ports
+    .filter((port) => carriesMpi(port) || facts.neverApplied)
+    .flatMap(({ rail }) => {
+      const traffic = rail && rdmaTraffic(rail, facts.network, before, after);
+      return traffic ? { rail, ...traffic } : [];
+    });
+  return known.filter(({ rail }) => carriesMpi(rail)).length === ports.filter(carriesMpi).length
+    ? known
+    : undefined;
 }
 
 /** How much RDMA traffic went through the port between two readings. Undefined when its counters cannot tell. */

@@ -43,7 +43,7 @@ export function judgeNodes(tested: TestedCluster): Check[] {
     ...each("ip.mode", ({ ports }) => ports.flatMap((port) => judgeMode(port, modes.get(port.fabric)))),
     ...each("ip.mtu", ({ ports }) => ports.flatMap((port) => judgeMtu(port, usualMtu.get(port.fabric)))),
     ...judgeChildren(tested),
-    ...each("ip.names", ({ node, facts }) => judgeNames(node, facts.wrongNames)),
+    ...each("ip.names", ({ node, facts, untriedNames }) => judgeNames(node, facts.wrongNames, untriedNames)),
   ]);
 }
 

@@ -5,6 +5,7 @@ import { rdma } from "../../facts/rdma.js";
 import { subnetManagers } from "../../facts/subnet-managers.js";
 import { system } from "../../facts/system.js";
 import type { Fact, Facts } from "../../model/fact.js";
+import { slurmOnNode } from "../../slurm/on-node.js";
 import { sh } from "../../text/shell.js";
 import { errorCounters } from "../../facts/counters.js";
 import { wrongNames } from "./names.js";
@@ -89,6 +90,7 @@ export const verifyFacts = {
   errorCounters,
   subnetManagers,
   neverApplied,
+  slurmOnNode,
 };
 
 export type VerifyFacts = Facts<typeof verifyFacts>;

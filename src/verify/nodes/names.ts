@@ -5,7 +5,7 @@ import { inSubnet, isAddress } from "../../text/ipv4.js";
 import { memoize } from "../../text/memoize.js";
 import { sh, shellScript } from "../../text/shell.js";
 import { listSome } from "../../text/words.js";
-import { pass, type Verdict, warn } from "../check.js";
+import { pass, skip, type Verdict, warn } from "../check.js";
 
 export interface WrongName {
   readonly name: string;
@@ -82,7 +82,7 @@ export function lookUp(keys: readonly string[]): Fact<Readonly<Record<string, st
   };
 }
 
-export function judgeNames(node: ClusterNode, allWrong: readonly WrongName[]): Verdict[] {
+export function judgeNames(node: ClusterNode, allWrong: readonly WrongName[], untried = 0): Verdict[] {
   // Debian's installer maps a machine's own name to 127.0.1.1, which troubles only launchers that hand the address out.
   const wrong = allWrong.filter(({ name, seen }) => name !== node.name || !seen?.startsWith("127."));
   if (wrong.length > 0) {
@@ -92,6 +92,13 @@ export function judgeNames(node: ClusterNode, allWrong: readonly WrongName[]): V
     const fix = "Run provision apply --only hosts, and take other lines for these names out of /etc/hosts.";
     return [{ status: "fail", summary: listSome(cases), fix }];
   }
+  if (untried > 0)
+    return [
+      skip(
+        "the time ran out before all host names were looked up",
+        "Check that the node's name servers answer quickly.",
+      ),
+    ];
   if (allWrong.length > 0) {
     const fix = "Take the name off the loopback line in /etc/hosts.";
     return [warn("the node's own name gives a loopback address", fix)];

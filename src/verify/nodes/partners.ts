@@ -1,5 +1,6 @@
 import { type Cluster, type ClusterNode, isOnFabric } from "../../model/cluster.js";
 import { problemOn } from "../../model/errors.js";
+import { allStacksOf } from "../../mpi/stacks.js";
 import { loginObstacle } from "../access/ssh.js";
 import type { Problem } from "../check.js";
 import { judgeNodes } from "./checks.js";
@@ -69,13 +70,13 @@ export async function withPartners(
   return [...noted, ...partners];
 }
 
-function rolesOf({ fabrics, mpi }: Cluster): Role[] {
-  const onFabrics = fabrics.map(
+function rolesOf(cluster: Cluster): Role[] {
+  const onFabrics = cluster.fabrics.map(
     (fabric): Role =>
       (node) =>
         isOnFabric(node, fabric.name),
   );
-  return mpi.length > 0 ? [...onFabrics, (node) => hasSlots({ node })] : onFabrics;
+  return allStacksOf(cluster).length > 0 ? [...onFabrics, (node) => hasSlots({ node })] : onFabrics;
 }
 
 /** A partner's own faults must not fail the nodes that were asked about. */
@@ -88,6 +89,7 @@ function whyUnfit(cluster: Cluster, seen: NodeEvidence): Problem | undefined {
     return { summary: failed.summary, fix: failed.id === "ip.names" ? APPLY_EVERYWHERE : failed.fix };
 
   const [testedNode] = tested.reachable;
+  if (testedNode?.facts.slurmOnNode.runsJob) return { summary: "the node runs someone's job" };
   const [user] = cluster.users;
   const missing = Object.entries(TEST_TOOLS).filter(([tool]) => !testedNode?.facts.testTools.includes(tool));
   if (missing.length > 0) {

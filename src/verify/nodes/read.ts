@@ -1,4 +1,5 @@
 import { type Cluster, type ClusterNode, launchHca, launchName } from "../../model/cluster.js";
+import { type SlurmChoices, slurmFor } from "../../slurm/settings.js";
 import { gatherLogins } from "../access/ssh.js";
 import { lookUp } from "./names.js";
 import { withPartners } from "./partners.js";
@@ -25,10 +26,17 @@ export async function readNodes(
   cluster: Cluster,
   nodes: readonly ClusterNode[],
   sessions: Sessions,
+  choices: SlurmChoices = {},
 ): Promise<ReadNodes> {
   const read = (node: ClusterNode): Promise<NodeEvidence> => sessions.open(cluster, node);
   const chosen = await Promise.all(nodes.map(read));
-  return adoptExistingNames({ cluster, nodes: await withPartners(cluster, chosen, read) }, sessions);
+  const all = await withPartners(cluster, chosen, read);
+  const seen = testedCluster(cluster, all).reachable.map(({ facts }) => facts.slurmOnNode);
+  const slurm = slurmFor(cluster, seen, choices);
+  return adoptExistingNames(
+    { cluster: slurm === cluster.slurm ? cluster : { ...cluster, slurm }, nodes: all },
+    sessions,
+  );
 }
 
 /** Drops the names that were never given, and finds those under which the job user does get from node to node. */
@@ -36,7 +44,9 @@ async function adoptExistingNames(given: ReadNodes, sessions: Sessions): Promise
   const tested = testedCluster(given.cluster, given.nodes);
   const unknown = namesNeverGiven(tested);
   const nodes = given.nodes.map((seen) => excusingNames(seen, unknown));
-  if (!tested.reachable.some(({ node }) => unknown.has(launchName(node)))) return { ...given, nodes };
+  // Slurm has names of its own, and its jobs need no ssh.
+  if (given.cluster.slurm || !tested.reachable.some(({ node }) => unknown.has(launchName(node))))
+    return { ...given, nodes };
 
   let best = { cluster: given.cluster, logins: -1 };
   for (const nameOf of await namings(tested, sessions)) {

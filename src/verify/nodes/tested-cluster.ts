@@ -20,6 +20,8 @@ export type NodeEvidence =
       /** It was not asked for, and takes part so that another node has a peer. */
       readonly partner?: boolean;
       readonly passedOver?: readonly PassedOver[];
+      /** How many host names there was no time to look up. */
+      readonly untriedNames?: number;
     };
 
 /** A node from outside `--limit` that could not be a partner, and why. */
@@ -38,6 +40,9 @@ export interface TestedNode {
   readonly sshAddress?: string;
   readonly partner?: boolean;
   readonly passedOver?: readonly PassedOver[];
+  readonly untriedNames?: number;
+  /** It may be running other people's jobs, so we start nothing there. */
+  readonly isBarred?: boolean;
 }
 
 /** The nodes under test, as their facts show them. */
@@ -59,9 +64,9 @@ export function testedCluster(cluster: Cluster, evidence: readonly NodeEvidence[
       continue;
     }
     const facts = pickFacts(verifyFacts, seen.facts);
-    const { sshAddress, partner, passedOver } = seen;
+
     const ports = inspectPorts({ cluster, node }, facts);
-    reachable.push({ name: node.name, node, facts, ports, sshAddress, partner, passedOver });
+    reachable.push({ ...seen, node, facts, ports });
   }
   return { cluster, reachable, unreachable };
 }

@@ -17,12 +17,13 @@ export function namesNeverGiven(tested: TestedCluster): Set<string> {
   return new Set([...misses].flatMap(([name, count]) => (count === askers.get(name) ? name : [])));
 }
 
-/** The evidence, without its complaints about these names, and about those that there was no time for. */
+/** The evidence, without its complaints about these names. Those that there was no time for are only counted. */
 export function excusingNames(seen: NodeEvidence, names: ReadonlySet<string>): NodeEvidence {
   if (!("facts" in seen)) return seen;
   const { wrongNames } = pickFacts(verifyFacts, seen.facts);
   return {
     ...seen,
+    untriedNames: wrongNames.filter(({ isUntried }) => isUntried).length,
     facts: {
       ...seen.facts,
       wrongNames: wrongNames.filter(({ name, isUntried }) => !isUntried && !names.has(name)),

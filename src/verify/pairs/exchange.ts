@@ -51,6 +51,8 @@ export interface Exchange {
   readonly figure?: number;
   /** A short run went through and this longer one ran out of time, so the figure is only an upper bound. */
   readonly unfinished?: boolean;
+  /** The first try failed, so this one ran without most of the others. */
+  readonly isSecondTry?: boolean;
 }
 
 interface Servers {
@@ -85,7 +87,8 @@ export async function exchangeMany(calls: readonly ExchangeCall[]): Promise<Exch
     const result = first.get(call);
     return result?.figure === undefined && PASSING_TROUBLE.test(result?.client?.output ?? "");
   });
-  const results = new Map([...first, ...(await exchangeOnce(again))]);
+  const results = new Map(first);
+  for (const [call, result] of await exchangeOnce(again)) results.set(call, { ...result, isSecondTry: true });
   return calls.flatMap((call) => results.get(call) ?? []);
 }
 

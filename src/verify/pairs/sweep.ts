@@ -65,15 +65,26 @@ export async function sweepPairs(
     tested.cluster.fabrics.map((fabric) => membersOn(fabric, tested.reachable)),
     allPairs,
   );
+  const nodeCount = new Set(rounds.slice(0, 3).flat(2)).size;
+  // A pair starts as soon as its two nodes are free, so a slow pair holds up only its own next partners.
+  const lastOf = new Map<TestedNode, Promise<void>>();
+  let previous: Promise<unknown> = Promise.resolve();
   for (const [index, pairs] of rounds.entries()) {
-    if (Date.now() > endsAt) return results;
+    if (Date.now() > endsAt) break;
+    const round = pairs.map(([client, server]) => {
+      const done = Promise.all([lastOf.get(client), lastOf.get(server)]).then(() =>
+        testAll(linksBetween(client, server), client, server, nodeCount > 3),
+      );
+      lastOf.set(client, done).set(server, done);
+      return done;
+    });
+    const current = Promise.all(round);
+    await Promise.race([previous, current]);
     onProgress(`RDMA between pairs, round ${index + 1} of ${rounds.length}`);
-    await Promise.all(
-      pairs.map(([client, server]) =>
-        testAll(linksBetween(client, server), client, server, pairs.length > 1),
-      ),
-    );
+    previous = current;
   }
+  await Promise.all(lastOf.values());
+  if (Date.now() > endsAt) return results;
   const reachable = tested.reachable.filter((testedNode) => usablePorts(testedNode).length > 0);
   const loopbacks = loopbackLinks(reachable);
   await Promise.all(

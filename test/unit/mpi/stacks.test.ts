@@ -1,7 +1,8 @@
 import { readdirSync } from "node:fs";
 import test from "ava";
 import { hardwareFacts } from "../../../playbooks/modules/facts.js";
-import { MPI_STACKS, stackOfVersion, STACKS } from "../../../src/mpi/stacks.js";
+import { MPI_STACKS, STACKS } from "../../../src/mpi/stacks.js";
+import { stackOfVersion } from "../../../src/mpi/version-output.js";
 import { installed, mpiCluster } from "./support.js";
 
 test("every stack's file is registered", (t) => {
