@@ -12,7 +12,7 @@ const layers = [
   ["resources"],
   ["mpi"],
   ["playbooks", "engine", "verify", "lab"],
-  ["inventory", "site"],
+  ["inventory", "site", "image"],
   ["discover", "doctor"],
   ["report"],
   ["cli"],

@@ -83,7 +83,7 @@ function configurePort(context: Context, rail: Rail): Checklist {
 }
 
 /** The IPoIB children of a port's interface. */
-function childLinks({ cluster, node }: Scope, hca: Hca, parent: Link, facts: LinkFacts): Link[] {
+export function childLinks({ cluster, node }: Scope, hca: Hca, parent: Link, facts: LinkFacts): Link[] {
   const all = node.hcas.flatMap((owner) =>
     owner.partitions.flatMap(({ partition, address }) => {
       const found = fabricOf(cluster, owner).partitions.find(({ name }) => name === partition);

@@ -66,6 +66,7 @@ const GROUPS: Readonly<Record<string, Tier>> = {
   "doctor-foreign": SOFT_ROCE,
   "doctor-trials": SOFT_ROCE,
   machines: { ...SOFT_ROCE, needsRoot: true },
+  image: { ...SOFT_ROCE, packages: [...HOST_PACKAGES, "cpio"], needsRoot: true },
   "debian-13": { ...SOFT_ROCE, lab: "--distribution=debian-13" },
   "ib-changes": INFINIBAND,
   "ib-boots": INFINIBAND,

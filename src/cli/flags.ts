@@ -43,6 +43,12 @@ export interface TestFlags {
   readonly baseline?: string;
 }
 
+export interface PlaybookFlags {
+  readonly only?: string;
+  readonly image?: string;
+  readonly withKeys?: boolean;
+}
+
 export interface RolloutFlags extends NodeFlags {
   readonly yes?: boolean;
   readonly batch?: number;
@@ -55,11 +61,13 @@ export function commaList(text: string, earlier: string | undefined): string {
   return earlier === undefined ? text : `${earlier},${text}`;
 }
 
-export const ONLY_FLAG = [
-  "--only <playbooks>",
-  "run only these playbooks, as in hosts,limits",
-  commaList,
-] as const;
+/** `workFor` acts on these. */
+export function withPlaybooks(command: Command): Command {
+  return command
+    .option("--only <playbooks>", "run only these playbooks, as in hosts,limits", commaList)
+    .option("--image <folder>", "work on the root folder of the image that the nodes boot, and on no node")
+    .option("--with-keys", "put a host key and the job users' private keys into that image");
+}
 
 export const ACCEPT_NEW_FLAG = [
   "--accept-new",

@@ -6,7 +6,7 @@ import {
   withTests,
   BASELINE_FLAG,
   examples,
-  ONLY_FLAG,
+  withPlaybooks,
   repeatable,
   wholeNumber,
   withDiffChoice,
@@ -75,19 +75,26 @@ export function program(): Command {
     .addHelpText("after", examples("validate cluster.yaml"))
     .action(lazily(() => import("./commands/validate.js")));
 
-  withDiffChoice(withJournalFlags(withNodes(root.command("plan"))))
+  withDiffChoice(withJournalFlags(withPlaybooks(withNodes(root.command("plan")))))
     .description("show what would change, with diffs and disruptions")
-    .option(...ONLY_FLAG)
-    .option("--export <folder>", "write each node's managed files there, for a diskless image")
+
+    .option("--export <folder>", "write each node's managed files there, as for an overlay")
     .addHelpText("after", examples("plan cluster.yaml", "plan --limit 'n[01-04]' --only hosts,limits"))
     .action(lazily(() => import("./commands/plan.js")));
 
-  withTests(withJournalFlags(withRollout(root.command("apply"))))
+  withTests(withJournalFlags(withPlaybooks(withRollout(root.command("apply")))))
     .description("make it so, then run the acceptance tests")
-    .option(...ONLY_FLAG)
+
     .option("--no-verify", "leave out the acceptance tests")
 
-    .addHelpText("after", examples("apply cluster.yaml", "apply --yes --batch 8 --max-failures 2"))
+    .addHelpText(
+      "after",
+      examples(
+        "apply cluster.yaml",
+        "apply --yes --batch 8 --max-failures 2",
+        "apply --image /srv/images/compute --limit compute",
+      ),
+    )
     .action(lazily(() => import("./commands/apply.js")));
 
   withHosts(withTests(withReports(withNodes(root.command("verify")))))

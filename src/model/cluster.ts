@@ -67,7 +67,8 @@ export interface SshSettings {
   readonly jump?: string;
   /** Read in place of ~/.ssh/config. */
   readonly config?: string;
-  readonly transport: "builtin" | "system" | "local";
+  /** No inventory has "image", whose `host` is a folder on this machine. */
+  readonly transport: "builtin" | "system" | "local" | "image";
 }
 
 /** One port of an adapter, on one fabric. */

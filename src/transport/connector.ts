@@ -2,6 +2,7 @@ import type { ClusterNode } from "../model/cluster.js";
 import { about, ConnectionError } from "../model/errors.js";
 import type { Connector, Session } from "../model/session.js";
 import { builtinDialer } from "./builtin-link.js";
+import { imageLink } from "./image-link.js";
 import { localLink } from "./link.js";
 import { becomeRoot, type Started, startLogin } from "./login.js";
 import { Descriptors } from "./pacing.js";
@@ -26,9 +27,10 @@ export function createConnector(options: ConnectorOptions): Connector {
   let system: Routes<string> | undefined;
   let closed = false;
 
-  function logIn({ name, ssh: { transport, ...destination } }: ClusterNode): Promise<Started> {
+  async function logIn({ name, ssh: { transport, ...destination } }: ClusterNode): Promise<Started> {
     if (transport === "builtin") return builtin.reach(name, destination);
     if (transport === "local") return startLogin(name, localLink(name));
+    if (transport === "image") return startLogin(name, await imageLink(name, destination.host));
     system ??= new Routes(systemDialer(options.acceptNew, secrets), secrets, descriptors);
     return system.reach(name, destination);
   }

@@ -5,11 +5,10 @@ import { EXIT, reasonOf, UsageError } from "../../model/errors.js";
 import type { RunReport } from "../../model/run-report.js";
 import type { WholeFile } from "../../resources/kinds.js";
 import { withContext } from "../context.js";
-import type { NodeFlags } from "../flags.js";
-import { playbooksFor } from "../selection.js";
+import type { NodeFlags, PlaybookFlags } from "../flags.js";
+import { workFor } from "../work.js";
 
-export interface PlanFlags extends NodeFlags {
-  readonly only?: string;
+export interface PlanFlags extends NodeFlags, PlaybookFlags {
   readonly export?: string;
   readonly diff: boolean;
 }
@@ -18,10 +17,10 @@ export async function run(inventory: string | undefined, flags: PlanFlags): Prom
   if (flags.export !== undefined) await assertEmptyFolder(flags.export);
   await withContext(inventory, flags, async (context) => {
     const { terminal } = context;
-    const playbooks = await playbooksFor(context.cluster, flags.only);
-    const result = await plan(playbooks, context);
+    const work = await workFor(context, flags);
+    const result = await plan(work.playbooks, work);
     const report = flags.diff ? result.report : withoutDiffs(result.report);
-    terminal.showRun(report, true, context.cluster);
+    terminal.showRun(report, true, work.cluster);
     if (flags.export !== undefined) {
       await exportFiles(flags.export, result.files());
       terminal.note(`Wrote each node's files under ${flags.export}, without what is known only after apply.`);

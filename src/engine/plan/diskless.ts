@@ -6,8 +6,7 @@ import { effectsOfChange, type Change, type NodePlan } from "./compare.js";
 /** Where nearly everything that we write goes. */
 export const CONFIGURATION = "/etc";
 
-const INTO_THE_IMAGE =
-  "Put it in the node's image instead: provision plan --export DIR writes each node's files.";
+const INTO_THE_IMAGE = "Put it in the node's image instead, with provision apply --image DIR.";
 
 export interface NodeRoot {
   readonly name: string;
@@ -43,7 +42,7 @@ function inMemory(plan: NodePlan): Objections {
   ].filter(({ effects = [] }) => effects.some(({ kind }) => kind === "reboot"));
   return {
     warnings: [
-      `${CONFIGURATION} is in memory, so these changes will not survive a boot. provision plan --export DIR writes the files for the image.`,
+      `${CONFIGURATION} is in memory, so these changes will not survive a boot. provision apply --image DIR puts them into the node's image.`,
     ],
     // Firmware lives on the card.
     refusals: rebooting
