@@ -1,7 +1,8 @@
 #!/bin/bash
 # Prints whether slurmd runs, whether it has a job, and where Slurm's programs are if PATH lacks them.
+# shellcheck disable=SC2168 # A probe is the body of a function.
 
-declare file name folder
+local file name folder
 for file in /proc/[0-9]*/comm; do
   read -r name <"$file" || continue
   if [ "$name" = slurmstepd ]; then
