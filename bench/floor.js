@@ -3,10 +3,10 @@ import { readFileSync } from "node:fs";
 import process from "node:process";
 import ssh2 from "ssh2";
 
-const [key, localAddress, ...hosts] = process.argv.slice(2);
+const [key, localAddress, ...endpoints] = process.argv.slice(2);
 const privateKey = readFileSync(key);
 
-for (const host of hosts) {
+for (const [host, port] of endpoints.map((endpoint) => endpoint.split(":"))) {
   const client = new ssh2.Client();
   client.on("ready", () =>
     client.exec("true", (error, stream) => {
@@ -17,6 +17,6 @@ for (const host of hosts) {
       });
     }),
   );
-  client.connect({ host, localAddress, username: "admin", privateKey, readyTimeout: 0 });
+  client.connect({ host, port: Number(port), localAddress, username: "admin", privateKey, readyTimeout: 0 });
   client.setNoDelay(true);
 }

@@ -3,6 +3,7 @@ import { cpus, loadavg } from "node:os";
 import { Command, InvalidArgumentError } from "commander";
 import { ensureHostPackages } from "../src/lab/host-packages.js";
 import { benchApply, type ApplyResult } from "./apply.js";
+import { benchLab } from "./lab.js";
 import { benchPlanning } from "./planning.js";
 import { formatResults } from "./report.js";
 import { WORK } from "./site.js";
@@ -10,10 +11,10 @@ import { benchStartUp } from "./start-up.js";
 import { TOOLS, type Tool } from "./tools.js";
 
 const PACKAGES =
-  "openssh-server openssh-client sudo iproute2 nftables time openmpi-bin libopenmpi-dev environment-modules";
+  "openssh-server openssh-client sudo iproute2 nftables time openmpi-bin libopenmpi-dev environment-modules rdma-core ibverbs-providers ibverbs-utils rdmacm-utils infiniband-diags perftest iputils-ping";
 
-/** Ansible takes minutes for this many hosts already, and a process for each. */
-const MOST_HOSTS_FOR_ANSIBLE = 32;
+/** Ansible takes minutes for this many hosts already, and a process for each. Cards are slow to imitate. */
+const MOST_HOSTS_FOR_ALL = 32;
 
 interface Flags {
   readonly hosts: readonly number[];
@@ -21,6 +22,7 @@ interface Flags {
   readonly work: readonly (keyof typeof WORK)[];
   readonly runs: number;
   readonly planning: number;
+  readonly lab?: boolean;
 }
 
 function wholeNumber(text: string): number {
@@ -43,15 +45,10 @@ const program = new Command("npm run bench --")
     (text) => text.split(",").map(wholeNumber),
     [25, 32, 250],
   )
-  .option(
-    "--tools <names>",
-    `Ansible and Mitogen run only "all", on the largest size up to ${MOST_HOSTS_FOR_ANSIBLE}`,
-    keysOf(TOOLS),
-    Object.keys(TOOLS),
-  )
+  .option("--tools <names>", 'Ansible and Mitogen run only "five"', keysOf(TOOLS), Object.keys(TOOLS))
   .option(
     "--work <names>",
-    "files: hosts, limits, hostfiles; all: also ssh-trust, modules",
+    `five playbooks; all, on hosts with cards; the same with 50 ms of delay. Only "five" runs on every size`,
     keysOf(WORK),
     Object.keys(WORK),
   )
@@ -62,6 +59,7 @@ const program = new Command("npm run bench --")
     5,
   )
   .option("--planning <nodes>", "nodes to validate and plan on recorded facts, or 0", wholeNumber, 5000)
+  .option("--lab", "also measure in the InfiniBand lab, which it brings up or resets")
   .parse();
 const flags = program.opts<Flags>();
 if (process.getuid?.() !== 0)
@@ -71,15 +69,16 @@ await ensureHostPackages([
   ...new Set([...PACKAGES.split(" "), ...flags.tools.flatMap((name) => TOOLS[name].packages)]),
 ]);
 const machine = `${cpus().length} × ${cpus()[0]?.model}, Node.js ${process.version}, load ${loadavg()[0]?.toFixed(1)} at the start`;
-const sizeForAnsible = Math.max(...flags.hosts.filter((hosts) => hosts <= MOST_HOSTS_FOR_ANSIBLE));
+const sizeForAll = Math.max(...flags.hosts.filter((hosts) => hosts <= MOST_HOSTS_FOR_ALL));
 
 const applies: ApplyResult[] = [];
 for (const hosts of flags.hosts.filter(Boolean)) {
   for (const work of flags.work) {
     for (const name of flags.tools) {
       const tool: Tool = TOOLS[name];
-      if (name === "floor" && work !== flags.work[0]) continue;
-      if (tool.packages.includes("ansible-core") && (work !== "all" || hosts !== sizeForAnsible)) continue;
+      const isAnsible = tool.packages.includes("ansible-core");
+      if ((isAnsible && work !== "five") || ((isAnsible || work !== "five") && hosts !== sizeForAll))
+        continue;
       console.error(`${name}, ${work}, ${hosts} hosts`);
       applies.push(await benchApply({ tool: name, work, hosts }, tool, flags.runs));
     }
@@ -88,5 +87,6 @@ for (const hosts of flags.hosts.filter(Boolean)) {
 const local = new Map([
   ...(await benchStartUp(flags.runs)),
   ...(flags.planning > 0 ? await benchPlanning(flags.planning) : []),
+  ...(flags.lab ? await benchLab(flags.runs) : []),
 ]);
 console.log(`${machine}\n\n${formatResults({ applies, local })}`);

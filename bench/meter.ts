@@ -37,14 +37,12 @@ export interface Measurement extends Cost {
   readonly stdout: string;
 }
 
-/** Runs a command under GNU time, and throws unless it succeeds. It inherits no setting that would slow its start. */
+/** Runs a command under GNU time, whose clock leaves our own start-up out, and throws unless it succeeds. It inherits no setting that would slow its start. */
 export async function timed({ words, env }: Command): Promise<Cost & { readonly stdout: string }> {
-  const started = performance.now();
   const run = $({ env: { PATH: process.env.PATH, ...env }, nothrow: true, quiet: true, input: "" });
-  const { ok, stdout, stderr } = await run`/usr/bin/time -f '\n%U %S %M' ${words}`;
-  const seconds = (performance.now() - started) / 1000;
+  const { ok, stdout, stderr } = await run`/usr/bin/time -f '\n%e %U %S %M' ${words}`;
   if (!ok) throw new Error(`${words.slice(0, 4).join(" ")} failed:\n${(stderr + stdout).slice(-3000)}`);
-  const [user = 0, system = 0, kibibytes = 0] = stderr.trim().split(/\s/).slice(-3).map(Number);
+  const [seconds = 0, user = 0, system = 0, kibibytes = 0] = stderr.trim().split(/\s/).slice(-4).map(Number);
   return { seconds, cpuSeconds: user + system, megabytes: (kibibytes * 1024) / 1e6, stdout };
 }
 

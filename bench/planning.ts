@@ -16,20 +16,20 @@ import { timed, type Cost } from "./meter.js";
 import { CLUSTER, withSite, WORK, type Site } from "./site.js";
 
 const NODES_IN_A_RACK = 250;
-const ONLY = WORK.all.join();
+const ONLY = WORK.five.playbooks.join();
 const REPLAY_PLAN = packagePath("dist/bench/replay-plan.js");
 
 /** One real host is the first node of a large inventory. What it answers is recorded, and replayed for all. */
 export async function benchPlanning(count: number): Promise<[string, Cost][]> {
   await bundleReplay();
-  return withSite(1, WORK.all, async (site) => {
+  return withSite(1, WORK.five, async (site) => {
     const inventory = join(site.directory, "large.yaml");
     await writeFile(inventory, stringify(largeInventory(count, site), { aliasDuplicateObjects: false }));
     const loaded = await loadInventory(inventory);
     if (!loaded.ok) throw new Error(JSON.stringify(loaded.errors));
     const { cluster } = loaded;
     const host = site.hosts[0]?.name ?? "";
-    const playbooks = PLAYBOOKS.filter(({ name }) => WORK.all.some((wanted) => wanted === name));
+    const playbooks = PLAYBOOKS.filter(({ name }) => WORK.five.playbooks.includes(name));
 
     async function replayPlan(changes: boolean): Promise<Cost> {
       const recording = join(site.directory, "recording.json");
@@ -42,14 +42,32 @@ export async function benchPlanning(count: number): Promise<[string, Cost][]> {
       return cost;
     }
 
+    /** The document goes through a pipe, to a reader that only counts it. */
+    async function replayJson(format: string, flags: string): Promise<[string, Cost]> {
+      const command = [
+        process.execPath,
+        REPLAY_PLAN,
+        inventory,
+        ONLY,
+        join(site.directory, "recording.json"),
+        format,
+      ];
+      const { stdout, ...cost } = await timed({
+        words: ["bash", "-o", "pipefail", "-c", '"$@" | wc -c', "bash", ...command],
+      });
+      return [`The same with \`${flags}\` (${Math.round(Number(stdout) / 1e6)} MB)`, cost];
+    }
+
     const validate = await timed({ words: [process.execPath, BIN, "validate", inventory] });
     const fresh = await replayPlan(true);
+    const asJson = [await replayJson("json", "--json"), await replayJson("shared", "--json --shared-diffs")];
     // The first run makes the job user's key, which the second then finds on all the other nodes.
     for (let run = 0; run < 2; run++)
       await onFirstNode(cluster, host, (options) => apply(playbooks, writing(options)));
     return [
       [`\`validate\`, ${count} nodes`, validate],
       [`Planning ${count} fresh nodes`, fresh],
+      ...asJson,
       [`Planning ${count} nodes that are in order`, await replayPlan(false)],
     ];
   });

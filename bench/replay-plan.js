@@ -4,12 +4,14 @@ import { readFileSync } from "node:fs";
 import process from "node:process";
 import { setImmediate } from "node:timers/promises";
 import { PLAYBOOKS } from "../playbooks/index.js";
+import { printJson } from "../src/cli/output.js";
 import { plan } from "../src/engine/apply.js";
 import { loadInventory } from "../src/inventory/load.js";
 import { formatRun } from "../src/report/run.js";
+import { withSharedDiffs } from "../src/report/shared-diffs.js";
 import { painter } from "../src/report/style.js";
 
-const [inventory, only, recording] = process.argv.slice(2);
+const [inventory, only, recording, format] = process.argv.slice(2);
 const { host, answers } = JSON.parse(readFileSync(recording, "utf8"));
 const { cluster } = await loadInventory(inventory);
 
@@ -32,5 +34,7 @@ const { report } = await plan(playbooks, {
   connector: { connect: async (node) => replayAs(node) },
   progress: { activity() {}, finished() {} },
 });
-process.stdout.write(`${formatRun(report, { paint: painter(false), diffLines: 30 })}\n${report.changed}\n`);
+if (format) printJson(format === "shared" ? withSharedDiffs(report) : report);
+else
+  process.stdout.write(`${formatRun(report, { paint: painter(false), diffLines: 30 })}\n${report.changed}\n`);
 process.exitCode = report.ok ? 0 : 1;

@@ -11,6 +11,8 @@ export interface Results {
 
 export const BARE_NODE = "`node -e 0`";
 export const HELP = "`provision --help`";
+export const LAB_FLOOR = "The floor, in the InfiniBand lab";
+export const LAB_APPLY = "No change, in the InfiniBand lab";
 
 const digits = (value: number): string => String(Number(value.toPrecision(3)));
 const costCells = ({ seconds, cpuSeconds, megabytes }: Cost): Row =>
@@ -29,7 +31,7 @@ export function formatResults(results: Results): string {
       ["Command", ...COST_HEADINGS],
       [...results.local].map(([name, cost]) => [name, ...costCells(cost)]),
     ),
-    table(["Ratio of wall times", "Measured", "Target"], ratios(results)),
+    table(["Ratio of wall times", "Measured"], ratios(results)),
   ]
     .filter(Boolean)
     .join("\n\n");
@@ -44,42 +46,26 @@ function applyRows({ work, hosts, tool, first, again }: ApplyResult): Row[] {
 }
 
 function ratios({ applies, local }: Results): Row[] {
-  const ratio = (name: string, over: Cost | undefined, under: Cost | undefined, target: string): Row[] =>
-    over && under ? [[name, digits(over.seconds / under.seconds), target]] : [];
-  const find = (tool: string, hosts: number, work?: string): ApplyResult | undefined =>
-    applies.find((one) => one.tool === tool && one.hosts === hosts && (work ?? one.work) === one.work);
+  const ratio = (name: string, over: Cost | undefined, under: Cost | undefined): Row[] =>
+    over && under ? [[name, digits(over.seconds / under.seconds)]] : [];
   const ours = applies.filter(({ tool }) => tool === "provision");
   return [
     ...ours.flatMap(({ work, hosts, first, again }) => {
       const name = (text: string): string => `${work}, ${hosts} hosts, ${text}`;
-      const [mitogen, ansible] = ["mitogen", "ansible"].map((tool) => find(tool, hosts, work));
-      const tenth = find("provision", hosts / 10, work);
-      const target = (wanted: string, text: string): string => (work === wanted ? text : "");
+      const find = (tool: string, count = hosts): ApplyResult | undefined =>
+        applies.find((one) => one.tool === tool && one.hosts === count && one.work === work);
+      const [mitogen, tenth] = [find("mitogen"), find("provision", hosts / 10)];
       return [
-        ...ratio(
-          name("no change: provision to the floor"),
-          again,
-          find("floor", hosts)?.again,
-          target("files", "at most 2"),
-        ),
-        ...ratio(
-          name("no change: Mitogen to provision"),
-          mitogen?.again,
-          again,
-          target("all", "at least 20"),
-        ),
-        ...ratio(
-          name("no change: Ansible to provision"),
-          ansible?.again,
-          again,
-          target("all", "at least 50"),
-        ),
-        ...ratio(name("first: Mitogen to provision"), mitogen?.first, first, target("all", "at least 10")),
-        ...ratio(name(`no change: to ${hosts / 10} hosts`), again, tenth?.again, "at most 12"),
-        ...ratio(name(`first: to ${hosts / 10} hosts`), first, tenth?.first, "at most 12"),
+        ...ratio(name("no change: provision to the floor"), again, find("floor")?.again),
+        ...ratio(name("no change: Mitogen to provision"), mitogen?.again, again),
+        ...ratio(name("no change: Ansible to provision"), find("ansible")?.again, again),
+        ...ratio(name("first: Mitogen to provision"), mitogen?.first, first),
+        ...ratio(name(`no change: to ${hosts / 10} hosts`), again, tenth?.again),
+        ...ratio(name(`first: to ${hosts / 10} hosts`), first, tenth?.first),
       ];
     }),
-    ...ratio(`${HELP} to ${BARE_NODE}`, local.get(HELP), local.get(BARE_NODE), "at most 3"),
+    ...ratio("InfiniBand lab, no change: provision to the floor", local.get(LAB_APPLY), local.get(LAB_FLOOR)),
+    ...ratio(`${HELP} to ${BARE_NODE}`, local.get(HELP), local.get(BARE_NODE)),
   ];
 }
 

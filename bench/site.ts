@@ -1,9 +1,12 @@
-import { writeFile } from "node:fs/promises";
+import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { stringify } from "yaml";
 import { sh } from "../src/text/shell.js";
+import { BUILT_IN_NAMES } from "../playbooks/index.js";
+import { fakeAdapters } from "../test/stand-ins/sysfs.js";
 import { BIN } from "../test/support/cli.js";
 import { startHosts } from "../test/support/hosts.js";
+import { delayingRelay } from "./delay.js";
 import { COUNT_ROUND_TRIPS, timed, type Command } from "./meter.js";
 
 export interface Host {
@@ -23,27 +26,85 @@ export interface Site {
   readonly sshConfig: string;
   readonly key: string;
   readonly controllerAddress: string;
+  /** Each host's sshd, as ADDRESS:PORT. */
+  readonly endpoints: readonly string[];
 }
 
+export interface Work {
+  readonly playbooks: readonly string[];
+  readonly hasCards?: boolean;
+  /** Added to each round trip. */
+  readonly delayMilliseconds?: number;
+}
+
+const FIVE = ["hosts", "limits", "ssh-trust", "hostfiles", "modules"];
+
 export const WORK = {
-  files: ["hosts", "limits", "hostfiles"],
-  all: ["hosts", "limits", "ssh-trust", "hostfiles", "modules"],
-} as const;
+  five: { playbooks: FIVE },
+  all: { playbooks: BUILT_IN_NAMES, hasCards: true },
+  delayed: { playbooks: BUILT_IN_NAMES, hasCards: true, delayMilliseconds: 50 },
+} as const satisfies Record<string, Work>;
 
 export const CLUSTER = { version: 1, name: "bench", users: ["alice"], mpi: [{ stack: "openmpi" }] };
 
+const FABRICS = {
+  ib: {
+    type: "infiniband",
+    subnet: "10.10.0.0/16",
+    rate: "EDR",
+    mode: "datagram",
+    mtu: 2044,
+    opensm: "external",
+  },
+};
+
+/** A ConnectX-5 with an active port, under a driver that is loaded. */
+function withCard({ index }: { readonly index: number }): string {
+  return `${fakeAdapters([{ ports: [{ netdev: "ib0" }] }], index)}
+mkdir -p /run/modules/{ib_core,ib_uverbs,ib_umad,ib_ipoib,rdma_ucm,mlx5_core,mlx5_ib}; mount -n --bind /run/modules /sys/module`;
+}
+
 export async function withSite<Result>(
   count: number,
-  playbooks: readonly string[],
+  { playbooks, hasCards, delayMilliseconds }: Work,
   work: (site: Site) => Promise<Result>,
 ): Promise<Result> {
-  const { nodes: hosts, stop, ...access } = await startHosts(count, { setup: COUNT_ROUND_TRIPS });
+  const setup = (host: { index: number }): string =>
+    `${hasCards ? withCard(host) : ""}\n${COUNT_ROUND_TRIPS}`;
+  const { nodes, stop, ...access } = await startHosts(count, { setup });
+  const hosts: Host[] = nodes;
+  const relays = await Promise.all(
+    hosts.flatMap(({ address }) =>
+      delayMilliseconds ? delayingRelay(access.controllerAddress, address, delayMilliseconds) : [],
+    ),
+  );
   try {
+    const endpoints = hosts.map(({ address }, at) =>
+      relays[at] ? `${access.controllerAddress}:${relays[at].port}` : `${address}:22`,
+    );
+    const detours = relays.map(
+      ({ port }, at) =>
+        `Host ${hosts[at]?.address}\n  HostName ${access.controllerAddress}\n  Port ${port}\n  HostKeyAlias ${hosts[at]?.address}\n`,
+    );
+    await writeFile(access.sshConfig, detours.join("") + (await readFile(access.sshConfig, "utf8")));
     const inventory = join(access.directory, "inventory.yaml");
-    const nodes = Object.fromEntries(hosts.map(({ name, address }: Host) => [name, { address }]));
-    await writeFile(inventory, stringify({ ...CLUSTER, ssh: { config: access.sshConfig }, nodes }));
-    return await work({ ...access, hosts, playbooks, inventory });
+    const entries = hosts.map(({ name, address }, at) => {
+      const hcas = [{ fabric: "ib", address: `10.10.${at >> 7}.${(at & 127) + 1}` }];
+      return [name, { address, ...(hasCards && { hcas }) }];
+    });
+    const fabric = hasCards && { driver: { stack: "inbox" }, fabrics: FABRICS };
+    await writeFile(
+      inventory,
+      stringify({
+        ...CLUSTER,
+        ...fabric,
+        ssh: { config: access.sshConfig },
+        nodes: Object.fromEntries(entries),
+      }),
+    );
+    return await work({ ...access, hosts, endpoints, playbooks, inventory });
   } finally {
+    for (const relay of relays) relay.close();
     await stop();
   }
 }

@@ -22,22 +22,18 @@ const ansible = (packages: readonly string[], env: NodeJS.ProcessEnv): Tool => (
   changedAnything: (stdout) => / changed=[1-9]/.test(stdout),
 });
 
+export function floorCommand(key: string, from: string, endpoints: readonly string[]): Command {
+  return { words: [process.execPath, packagePath("bench/floor.js"), key, from, ...endpoints] };
+}
+
 export const TOOLS = {
   floor: {
     packages: [],
-    prepare: ({ key, controllerAddress, hosts }) => ({
-      words: [
-        process.execPath,
-        packagePath("bench/floor.js"),
-        key,
-        controllerAddress,
-        ...hosts.map(({ address }) => address),
-      ],
-    }),
+    prepare: ({ key, controllerAddress, endpoints }) => floorCommand(key, controllerAddress, endpoints),
   },
   provision: {
     packages: [],
-    prepare: (site) => provision(site, "apply", "--no-verify", "--json"),
+    prepare: (site) => provision(site, "apply", "--no-verify", "--json", "--shared-diffs"),
     changedAnything: (stdout) => (JSON.parse(stdout) as { changed: number }).changed > 0,
   },
   mitogen: ansible(["ansible-mitogen"], {

@@ -10,10 +10,10 @@ const keys = playbook("ssh-trust", { stage: "software", ...needs }, ({ cluster, 
   if (cluster.users.length === 0) return [];
   const homes = cluster.users.map((user) => requireHome(facts, user));
   return [
-    // 1. Make a key for each job user. In a shared home, one node does that for all.
-    homes.map((home) => (writesHome(node, home, peers) ? jobKey(home) : keep(jobKeyId(home.user)))),
-    // 2. Have ssh offer it to the cluster's nodes.
+    // 1. Have ssh offer a job user's key to the cluster's nodes.
     clientConfig(cluster)[facts.sshSetup.readsDropIns ? "dropIn" : "block"],
+    // 2. Make that key for each job user. In a shared home, one node does that for all.
+    homes.map((home) => (writesHome(node, home, peers) ? jobKey(home) : keep(jobKeyId(home.user)))),
     // 3. Where SELinux is enforced, let sshd read homes on NFS.
     allowNfsHomes(homes, facts),
   ];

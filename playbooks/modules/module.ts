@@ -125,8 +125,8 @@ export function moduleFiles(
   withDefaults: boolean,
 ): Resource[] {
   return [
-    ...modules.flatMap(scripts),
     ...modules.flatMap(homeLinks),
+    ...modules.flatMap(scripts),
     ...folders.flatMap((folder) => [
       ...modules.map((module) => modulefile(folder, module)),
       ...(withDefaults ? defaultFiles(folder, modules) : []),
@@ -166,9 +166,10 @@ function homeLinks({ folder, links, title, version }: Module): TaskResource[] {
   const inPlace = pairs.map(
     ({ path, target }) => sh`[[ -L ${path} && ( ${path} -ef ${target} || ! -e ${target} ) ]]`,
   );
-  const link = pairs.map(
-    ({ path, target }) => sh`mkdir -p ${posix.dirname(path)}; ln -sfT ${target} ${path}`,
-  );
+  const link = [
+    sh`mkdir -p ${[...new Set(paths.map(posix.dirname))]}`,
+    ...pairs.map(({ path, target }) => sh`ln -sfT ${target} ${path}`),
+  ];
   const what = `the headers and libraries of ${title} ${version}`;
   return [
     task(`mpi-home:${folder}`, {

@@ -19,19 +19,29 @@ export interface JobKey {
 export const jobKeys: Fact<readonly JobKey[]> = {
   name: "job-keys",
   probe: ({ cluster }) =>
-    cluster.users
-      .map((user) =>
-        asUser(user, shellScript("playbooks/ssh-trust/read-key.sh", { user, key_file: JOB_KEY })),
-      )
-      .join("\n"),
+    [
+      cluster.users.length > 0 ? shellScript("playbooks/ssh-trust/peek-key.sh", { key_file: JOB_KEY }) : "",
+      ...cluster.users.map((user) => {
+        const read = asUser(
+          user,
+          shellScript("playbooks/ssh-trust/read-key.sh", { user, key_file: JOB_KEY }),
+        );
+        return /^[a-z_][\w.-]*$/i.test(user) ? `peek_key ${user} ~${user} || ${read}; cd /` : read;
+      }),
+    ].join("\n"),
   parse: (output) =>
-    rows(output).map(([user = "", home, folder, key]) => ({
+    rows(output).map(([user = "", home, folder, key, startOfFile]) => ({
       user,
       home: home || undefined,
       hasSshFolder: folder === "yes",
-      publicKey: publicKeyIn(key),
+      publicKey: startOfFile ? publicKeyAtStart(startOfFile) : publicKeyIn(key),
     })),
 };
+
+/** In OpenSSH's format for private keys, 43 bytes of header come before the 51 of an ed25519 public key. */
+function publicKeyAtStart(base64: string): string {
+  return `ssh-ed25519 ${Buffer.from(base64, "base64").subarray(43, 94).toString("base64")}`;
+}
 
 export interface SshSetup {
   /** The node's strongest host key. */

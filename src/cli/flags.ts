@@ -3,6 +3,7 @@ import { SALLOC_OPTION } from "../slurm/settings.js";
 
 export interface OutputFlags {
   readonly json?: boolean;
+  readonly sharedDiffs?: boolean;
   readonly verbose?: boolean;
 }
 

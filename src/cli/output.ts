@@ -4,6 +4,8 @@ import { EXIT, ProvisionError, reasonOf, toFailure, UsageError } from "../model/
 import { failureDetails, painter } from "../report/style.js";
 import { printable, withoutSecrets } from "../text/printable.js";
 
+const PIECE_CHARACTERS = 65_536;
+
 export function hasColour(stream: NodeJS.WriteStream): boolean {
   return Boolean(stream.isTTY) && stream.hasColors();
 }
@@ -12,12 +14,46 @@ function shownValue(key: string, value: unknown): unknown {
   return key === "source" && typeof value === "string" ? withoutSecrets(value) : value;
 }
 
-export function printJson(document: object): void {
+function jsonOf(value: unknown, depth: number): string {
   // JSON escapes only the lower control characters, and terminals obey the upper ones too.
   const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  process.stdout.write(
-    `${JSON.stringify(document, shownValue, 2).replace(/[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g, escape)}\n`,
-  );
+  return JSON.stringify(value, shownValue, 2)
+    .replace(/[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g, escape)
+    .replaceAll("\n", `\n${"  ".repeat(depth)}`);
+}
+
+/** One piece for each item of its lists, as the whole may be longer than a string can be. */
+export function* piecesOfJson(document: object): Generator<string> {
+  let piece = "{";
+  let comma = "";
+  for (const [key, value] of Object.entries(document) as [string, unknown][]) {
+    if (value === undefined) continue;
+    piece += `${comma}\n  ${jsonOf(key, 0)}: `;
+    comma = ",";
+    if (!Array.isArray(value) || value.length === 0) {
+      piece += jsonOf(value, 1);
+      continue;
+    }
+    for (const [at, item] of value.entries()) {
+      piece += `${at === 0 ? "[" : ","}\n    ${jsonOf(item, 2)}`;
+      if (piece.length < PIECE_CHARACTERS) continue;
+      yield piece;
+      piece = "";
+    }
+    piece += "\n  ]";
+  }
+  yield `${piece}\n}\n`;
+}
+
+/** A short document is written at once, and a long one as fast as its reader takes it. */
+export function printJson(document: object): void {
+  const pieces = piecesOfJson(document);
+  const writeSome = (): void => {
+    for (let next = pieces.next(); !next.done; next = pieces.next()) {
+      if (!process.stdout.write(next.value)) return void process.stdout.once("drain", writeSome);
+    }
+  };
+  writeSome();
 }
 
 export class InvalidInventory extends UsageError {

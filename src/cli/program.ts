@@ -32,9 +32,10 @@ function throwingOnExit(command: Command): Command {
   return command.exitOverride();
 }
 
-/** `withContext` acts on these. */
+/** For the commands that compare the nodes with their journals, and report changes. */
 function withJournalFlags(command: Command): Command {
   return command
+    .option("--shared-diffs", "with --json, give each distinct diff once and not for each node")
     .option("--take-over", "also work on nodes that belong to a cluster of another name")
     .option(
       "--drop <id>",

@@ -3,6 +3,7 @@ import { ProvisionError } from "../model/errors.js";
 import type { RunReport } from "../model/run-report.js";
 import { liveProgress, plainProgress, type ProgressView } from "../report/progress.js";
 import { formatRun } from "../report/run.js";
+import { withSharedDiffs } from "../report/shared-diffs.js";
 import { indent, type Paint, painter } from "../report/style.js";
 import { printable } from "../text/printable.js";
 import type { OutputFlags } from "./flags.js";
@@ -45,6 +46,11 @@ export class Terminal {
     this.progress.clear();
     if (this.flags.json) printJson(document);
     process.exitCode = exitStatus;
+  }
+
+  /** The same for a plan, an apply or a rollback. `more` are further fields. */
+  finishRun(report: RunReport, exitStatus: number, more: object = {}): void {
+    this.finish({ ...(this.flags.sharedDiffs ? withSharedDiffs(report) : report), ...more }, exitStatus);
   }
 
   logCommand(node: string, label: string, script: string): void {

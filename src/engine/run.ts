@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import type { Cluster, ClusterNode } from "../model/cluster.js";
 import { type Fact, type FactSet, pickFacts } from "../model/fact.js";
 import type { Peer, Playbook } from "../model/playbook.js";
@@ -6,6 +7,8 @@ import type { RunStamp } from "./journal/format.js";
 import { newNodeRun, type NodeRun } from "./node.js";
 import type { FetchedArtifact, ReadOptions, WriteOptions } from "./options.js";
 import { rank } from "./plan/compare.js";
+
+const MOST_NODES_SENT_TO = 48;
 
 /** A run that may change its targets. */
 export type WriteRun = Run<WriteOptions>;
@@ -25,6 +28,8 @@ export class Run<Options extends ReadOptions = ReadOptions> {
   readonly files = new FilePool();
   /** The files that were fetched from one node for others. */
   readonly relayed = new Map<string, Promise<FetchedArtifact>>();
+  /** Runs work that sends files. Those that list all nodes would otherwise fill memory with the square of their number. */
+  readonly sending = pLimit(MOST_NODES_SENT_TO);
   private readonly targetNodes: ReadonlySet<ClusterNode>;
   private peers = new Map<Playbook, readonly Peer<FactSet>[]>();
 

@@ -4,13 +4,23 @@
 # Text is read by the shell itself; only a long file, or one with a NUL, costs a process.
 declare largest_file long_file common_from
 
+owner=''
+
+# read_own USER CHECKSUMS PATH: root reads a user's file only if the very file that it has opened is that user's to
+# read, so a link shows nobody anything new. Otherwise it prints nothing and fails.
+read_own() {
+  [ -f "$3" ] && { [ -f /proc/self/fd/7 ] && owner=$1 read_files "$2" /proc/self/fd/7; } 7<"$3"
+} 2>/dev/null
+
 read_files() {
   local -A modes sizes
-  local checksums=$1 mode size path folder missing text common sum
+  local checksums=$1 mode size name path folder missing text common sum
   shift
-  while IFS=' ' read -r -d '' mode size && IFS= read -r -d '' path; do
+  while IFS=' ' read -r -d '' mode size name && IFS= read -r -d '' path; do
+    [[ -z $owner || ( $name == "$owner" && $mode == [4-7]?? ) ]] || return 1
     modes[$path]=$mode sizes[$path]=$size
-  done < <(stat -L --printf '%a %s\0%n\0' -- "$@" 2>/dev/null)
+  done < <(exec stat -L --printf "%a %s ${owner:+%U}"'\0%n\0' -- "$@" 2>/dev/null)
+  [[ -z $owner || ${#modes[@]} != 0 ]] || return 1
   for path; do
     mode=${modes[$path]} size=${sizes[$path]}
     if [ ! -e "$path" ]; then

@@ -54,13 +54,15 @@ export function observePaths(targets: readonly Target[], { pool, checksums }: Fi
     common_from: COMMON_FROM,
   });
   const scripts = readers.map(({ user, paths }) => {
-    const script = `${definition}\n${sh`read_files ${Number(checksums)} ${paths}`}`;
-    if (user === undefined) return script;
+    const call = sh`read_files ${Number(checksums)} ${paths}`;
+    if (user === undefined) return call;
+    // Becoming the user costs more than all the reading.
+    const asRoot = paths.length === 1 ? sh`read_own ${user} ${Number(checksums)} ${paths}` : "false";
     // A user that is gone has no files of ours left to remove.
-    return `if ${sh`id -u ${user}`} >/dev/null 2>&1; then ${asUser(user, script)} || exit; else ${sh`printf 'absent\0\0%.0s' ${paths}`}; fi`;
+    return `if ${asRoot}; then :; elif ${sh`id -u ${user}`} >/dev/null 2>&1; then ${asUser(user, `${definition}\n${call}`)} || exit; else ${sh`printf 'absent\0\0%.0s' ${paths}`}; fi`;
   });
   return {
-    script: scripts.join("\n"),
+    script: [definition, ...scripts].join("\n"),
     parse(nextField) {
       const states = new Map<string, PathState>();
       for (const { user, paths } of readers) {

@@ -7,8 +7,9 @@ set -e -o pipefail
 
 # locate PATH CHECKSUMS: the file must have one of the checksums when its turn comes, unless none is given.
 locate() {
-  target=$1 expected=$2
-  [[ ! -L $target && -d ${target%/*}/ ]] || target=$(readlink -m -- "$target")
+  target=$1 expected=$2 folder=${1%/*}
+  while [[ $folder && ! -e $folder && ! -L $folder ]]; do folder=${folder%/*}; done
+  [[ ! -L $target && -d $folder/ ]] || target=$(readlink -m -- "$target")
   folder=${target%/*}
 }
 

@@ -21,11 +21,11 @@ export async function run(inventory: string | undefined, flags: ApplyFlags): Pro
     terminal.showRun(report, false);
     if (!report.ok || !verifies) {
       if (verifies) terminal.note("The acceptance tests did not run, since not every node is in order.");
-      return terminal.finish(report, report.ok ? EXIT.ok : EXIT.failed);
+      return terminal.finishRun(report, report.ok ? EXIT.ok : EXIT.failed);
     }
     terminal.show("");
     const { runChecks } = await import("./verify.js");
     const { ok, checks, findings } = await runChecks(context, flags);
-    terminal.finish({ ...report, ok, checks, findings }, ok ? EXIT.ok : EXIT.failed);
+    terminal.finishRun(report, ok ? EXIT.ok : EXIT.failed, { ok, checks, findings });
   });
 }

@@ -25,7 +25,7 @@ export async function run(inventory: string | undefined, flags: PlanFlags): Prom
       await exportFiles(flags.export, result.files());
       terminal.note(`Wrote each node's files under ${flags.export}, without what is known only after apply.`);
     }
-    terminal.finish(report, !report.ok ? EXIT.failed : report.changed > 0 ? EXIT.changes : EXIT.ok);
+    terminal.finishRun(report, !report.ok ? EXIT.failed : report.changed > 0 ? EXIT.changes : EXIT.ok);
   });
 }
 

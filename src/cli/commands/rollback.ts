@@ -25,6 +25,6 @@ export async function run(inventory: string | undefined, flags: RollbackFlags): 
         : "Nothing was undone.";
     terminal.show(`${terminal.paint("bold", heading)}\n`);
     terminal.showRun(report, dryRun, context.cluster);
-    terminal.finish(report, !ok ? EXIT.failed : dryRun && changed > 0 ? EXIT.changes : EXIT.ok);
+    terminal.finishRun(report, !ok ? EXIT.failed : dryRun && changed > 0 ? EXIT.changes : EXIT.ok);
   });
 }

@@ -1,7 +1,8 @@
+import { isDeepStrictEqual } from "node:util";
 import { CommandError, DeadlineError, ProvisionError } from "../../model/errors.js";
 import type { Action, Effect } from "../../model/resource.js";
 import { differenceOf } from "../../resources/kinds.js";
-import { plainWriteOf, replaceScript } from "../../resources/write-files.js";
+import { plainWriteOf, replaceScript, WriteStep } from "../../resources/write-files.js";
 import type { PendingHandler } from "../journal/format.js";
 import { afterWork, beforeWork, type JournalEntries } from "../journal/record.js";
 import type { NodeRun } from "../node.js";
@@ -42,10 +43,11 @@ export async function execute(
 
   const untouched = { journal: target.journal };
   const working = { fabrics: target.usage.workingFabrics, mounts: target.usage.rdmaMounts };
-  const writeDown = (made: readonly Change[], begun = made): Promise<void> => {
-    const { journal, record }: JournalEntries = recorder?.(made) ?? untouched;
-    return target.writeJournal(beforeWork(journal, { ...work, changes: begun }, working), record);
-  };
+  const writeDown = (made: readonly Change[], begun = made): Promise<void> =>
+    run.sending(() => {
+      const { journal, record }: JournalEntries = recorder?.(made) ?? untouched;
+      return target.writeJournal(beforeWork(journal, { ...work, changes: begun }, working), record);
+    });
 
   await writeDown(work.changes);
   const linkEffects = effects.filter(({ kind }) => kind === "link");
@@ -57,10 +59,12 @@ export async function execute(
     actions.forEach(reportUnlessRebooting);
   } else {
     for (const group of groupWrites(actions)) {
-      const written = await writeTogether(target, group);
+      const written = await run.sending(() => writeTogether(target, group));
       for (const action of group) {
         try {
-          if (!written) await runAction(run, target, action);
+          const isWrite = action.steps.some((step) => step instanceof WriteStep);
+          const make = (): Promise<void> => runAction(run, target, action);
+          if (!written) await (isWrite ? run.sending(make) : make());
         } catch (error) {
           if (!(error instanceof CommandError || error instanceof DeadlineError)) throw error;
           // If this fails too, the journal only claims more than was made, which a rollback finds out.
@@ -73,7 +77,8 @@ export async function execute(
       }
     }
   }
-  await target.writeJournal(afterWork(target.journal, work));
+  const finished = afterWork(target.journal, work);
+  if (!isDeepStrictEqual(finished, target.journal)) await target.writeJournal(finished);
 
   const rebooting = actions.filter(awaitsReboot);
   if (rebooting.length === 0) return;

@@ -1,8 +1,7 @@
 import { type Mount, networkLocation } from "../../facts/mounts.js";
 import type { Fact } from "../../model/fact.js";
 import { runChecked, type Session } from "../../model/session.js";
-import { toBytes } from "../../resources/bytes.js";
-import { writeScript } from "../../resources/write-files.js";
+
 import { sh, shellScript } from "../../text/shell.js";
 import { type Journal, journalText, parseJournal, parseRunRecord, type RunRecord } from "./format.js";
 
@@ -50,14 +49,13 @@ export class JournalStore {
   }
 
   async write(session: Session, journal: Journal, record?: RunRecord): Promise<void> {
-    const write = (path: string, document: Journal | RunRecord): string =>
-      `(\n${writeScript({ path, bytes: toBytes(journalText(document)), mode: 0o600 })}\n)`;
+    const draft = (path: string, document: Journal | RunRecord): string =>
+      sh`draft ${path} ${journalText(document)}`;
     const script = [
-      "set -e",
-      // Each record has a name of its own, so no later write would clear the draft that a power cut left.
-      record ? sh`rm -f -- ${this.folder}/runs/.*.provision-*` : "",
-      record?.changes.length ? write(this.recordPath(record.id), record) : "",
-      write(`${this.folder}/journal.json`, journal),
+      shellScript("src/engine/journal/write.sh", { folder: this.folder }),
+      record?.changes.length ? draft(this.recordPath(record.id), record) : "",
+      draft(`${this.folder}/journal.json`, journal),
+      "commit",
       record?.changes.length === 0 ? sh`rm -f -- ${this.recordPath(record.id)}` : "",
     ].join("\n");
     await runChecked(session, script, { label: "writing the journal", seconds: SECONDS, secret: true });

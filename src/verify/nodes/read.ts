@@ -9,6 +9,7 @@ import {
   type Sessions,
   testedCluster,
   type TestedCluster,
+  wasNeverApplied,
 } from "./tested-cluster.js";
 import { excusingNames, namesNeverGiven } from "./unknown-names.js";
 
@@ -26,7 +27,7 @@ export async function readNodes(
   cluster: Cluster,
   nodes: readonly ClusterNode[],
   sessions: Sessions,
-  choices: SlurmChoices = {},
+  choices: SlurmChoices & { readonly isDiscovered?: boolean } = {},
 ): Promise<ReadNodes> {
   const read = (node: ClusterNode): Promise<NodeEvidence> => sessions.open(cluster, node);
   const chosen = await Promise.all(nodes.map(read));
@@ -36,17 +37,24 @@ export async function readNodes(
   return adoptExistingNames(
     { cluster: slurm === cluster.slurm ? cluster : { ...cluster, slurm }, nodes: all },
     sessions,
+    choices.isDiscovered,
   );
 }
 
 /** Drops the names that were never given, and finds those under which the job user does get from node to node. */
-async function adoptExistingNames(given: ReadNodes, sessions: Sessions): Promise<ReadNodes> {
+async function adoptExistingNames(
+  given: ReadNodes,
+  sessions: Sessions,
+  isDiscovered = false,
+): Promise<ReadNodes> {
   const tested = testedCluster(given.cluster, given.nodes);
   const unknown = namesNeverGiven(tested);
   const nodes = given.nodes.map((seen) => excusingNames(seen, unknown));
+  // That a fabric address has a name, or has none, does not tell by which name the users log in.
+  const isGuessed = isDiscovered && wasNeverApplied(tested);
+  const isUnknown = tested.reachable.some(({ node }) => unknown.has(launchName(node)));
   // Slurm has names of its own, and its jobs need no ssh.
-  if (given.cluster.slurm || !tested.reachable.some(({ node }) => unknown.has(launchName(node))))
-    return { ...given, nodes };
+  if (given.cluster.slurm || !(isGuessed || isUnknown)) return { ...given, nodes };
 
   let best = { cluster: given.cluster, logins: -1 };
   for (const nameOf of await namings(tested, sessions)) {
