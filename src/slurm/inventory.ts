@@ -38,7 +38,7 @@ export function resolveSlurm(section: Entry<ValueOf<typeof slurm>>): SlurmSettin
     account: section.get("account").value,
     partition: section.get("partition").value,
     reservation: section.get("reservation").value,
-    options: section.get("options").present ? section.get("options").values() : undefined,
+    ...(section.get("options").present && { options: section.get("options").values() }),
     programs: section.get("programs").value,
     drainSeconds: section.get("drain_timeout").value ?? DEFAULT_SLURM.drainSeconds,
     queueSeconds: section.get("queue_timeout").value ?? DEFAULT_SLURM.queueSeconds,

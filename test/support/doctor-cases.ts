@@ -238,6 +238,7 @@ export function caseOf({
   });
   const evidence = {
     childPaths,
+    allocation: trouble.allocation,
     nodes,
     fabrics: trouble.fabrics ?? [],
     logins,

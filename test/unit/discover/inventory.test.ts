@@ -54,6 +54,8 @@ function found(name, ports, facts = {}) {
       masters: Object.fromEntries(ports.map(({ device, master }) => [`${device}:1`, master])),
       subnetManagers: { processes: ports.filter(({ opensm }) => opensm).map(({ guid }) => ({ guid })) },
       cards: [],
+      nvlinkDevices: [],
+      slurmOnNode: {},
       vendorDriver: {},
       installedMpi: [],
       mpiPrefixes: [],
@@ -204,8 +206,72 @@ test("what differs is noted and not made the rule", (t) => {
 
 test("racks with subnets of their own are one routed fabric, which apply leaves alone", (t) => {
   const { yaml } = discovered(nodes(4, (n) => [eth("mlx5_0", `10.0.${n % 2}.${n}/24`)]));
-  t.like(yaml, { fabrics: { roce: { subnet: "10.0.0.0/23" } }, manage: { roce: false } });
+  t.like(yaml, { fabrics: { roce: { subnet: "10.0.0.0/23", routed: true } } });
   t.is(Object.keys(yaml.fabrics).length, 1);
+});
+
+const forMpi = ({ fabrics }) =>
+  Object.values(fabrics)
+    .map(({ subnet, mpi = true }) => `${subnet} ${mpi}`)
+    .sort();
+
+test("a slower network beside the fabric carries no MPI, and its own servers run no ranks", (t) => {
+  const storage = (n) => eth("bnxt_re0", `10.9.0.${n}/24`);
+  const { yaml } = discovered(
+    nodes(4, (n) => (n === 4 ? [storage(n)] : [ib("mlx5_0", `10.0.0.${n}/24`), storage(n)])),
+  );
+  t.deepEqual(forMpi(yaml), ["10.0.0.0/24 true", "10.9.0.0/24 false"]);
+  t.is(yaml.nodes.n4.slots, 0);
+});
+
+test("rails of one speed all carry MPI, and so does a slow fabric with nodes of its own", (t) => {
+  const rails = nodes(2, (n) => [0, 1].map((rail) => eth(`mlx5_${rail}`, `10.${rail}.0.${n}/24`)));
+  t.deepEqual(forMpi(discovered(rails).yaml), ["10.0.0.0/24 true", "10.1.0.0/24 true"]);
+  const apart = nodes(4, (n) => [n < 3 ? ib("mlx5_0", `10.0.0.${n}/24`) : eth("mlx5_0", `10.1.0.${n}/24`)]);
+  t.deepEqual(forMpi(discovered(apart).yaml), ["10.0.0.0/24 true", "10.1.0.0/24 true"]);
+});
+
+test("ports that manage NVLink are left out, by their mark or by their master", (t) => {
+  const ports = (master) => (n) => [
+    ib("mlx5_0", undefined, { master: "0x1" }),
+    ib("mlx5_9", undefined, { master: master(n) }),
+  ];
+  const marked = discovered(
+    nodes(
+      3,
+      ports(() => undefined),
+      () => ({ nvlinkDevices: ["mlx5_9"] }),
+    ),
+  );
+  const unmarked = discovered(
+    nodes(
+      3,
+      ports((n) => `0x9${n}`),
+    ),
+  );
+  t.regex(marked.text, /n\[1-3\]: left out mlx5_9, which manages NVLink/);
+  t.regex(unmarked.text, /n\[1-3\]: left out mlx5_9:1, whose subnet manager no other node hears/);
+  for (const { cluster } of [marked, unmarked])
+    t.deepEqual(
+      cluster.nodes.map(({ hcas }) => hcas.length),
+      [1, 1, 1],
+    );
+});
+
+test("a running slurmd is written down, with the folder of its programs", (t) => {
+  const withSlurm = (slurmOnNode) =>
+    discovered(
+      nodes(
+        2,
+        (n) => [ib("mlx5_0", `10.0.0.${n}/24`)],
+        () => ({ slurmOnNode }),
+      ),
+    );
+  t.is(withSlurm({}).cluster.slurm, undefined);
+  t.truthy(withSlurm({ runsSlurmd: true }).cluster.slurm);
+  t.like(withSlurm({ runsSlurmd: true, programs: "/opt/slurm/bin" }).cluster.slurm, {
+    programs: "/opt/slurm/bin",
+  });
 });
 
 test("a broken node stays under test", (t) => {

@@ -45,6 +45,12 @@ const neighbour = (last) => ({
 const shaper = (netdev) => ({ routing: { shapers: [{ netdev, text: "netem loss 33%" }] } });
 const withoutAddress = { noAddresses: true, job: hangs };
 const ucx = (...settings) => ({ all: { login: { settings }, remote: { settings } }, job: hangs });
+const unallocated = (isOrdinary) => ({
+  allocation: {
+    tasks: ["n1", "n3"].map((node) => ({ node, memlock: "unlimited" })),
+    unallocated: [{ node: "n2", summary: "the node runs someone's job", fix: "Wait.", isOrdinary }],
+  },
+});
 const RC = setting("UCX_TLS", "rc,sm,self");
 const REFUSED = loginTo("n2", "Permission denied (publickey).");
 const TIMED_OUT = loginTo("n2", "ssh: connect to host n2-rdma port 22: Connection timed out");
@@ -53,6 +59,10 @@ const TIMED_OUT = loginTo("n2", "ssh: connect to host n2-rdma port 22: Connectio
 // prettier-ignore
 const ROWS = [
   ["node.no-room n2", { n2: { machine: { freeKib: { "/dev/shm": 0 } } } }, { n2: { machine: { freeKib: { "/dev/shm": 8192 } } } }],
+  ["fabric.shared-prefix n2", check("ib.prefix", "warn"), check("ib.prefix", "pass")],
+  ["mpi.other-stack n2", check("mpi.job", "warn", "other-mpi"), check("mpi.job", "warn")],
+  ["ssh.needs-job n2", loginTo("n2", "Access denied by pam_slurm_adopt: you have no active jobs on this node"), REFUSED],
+  ["slurm.left-alone n2", unallocated(true), unallocated(false)],
   ["driver.no-device n2", { n2: { facts: { rdma: [] } } }, { card: true, n2: { facts: { rdma: [] }, doctorFacts: { cards: [{ address: "0000:03:00.0" }] } } }],
   ["driver.no-uverbs n2", { n2: { access: { modules: ["rdma_ucm"] } } }, { n2: { access: { modules: ["ib_uverbs"] } } }],
   ["driver.next-boot n2", { n2: nextKernel(false) }, { n2: nextKernel(true) }],

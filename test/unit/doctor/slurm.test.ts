@@ -23,6 +23,9 @@ const outline = (findings) => findings.map(({ id, nodes }) => `${id} ${nodes}`);
 
 test("a healthy allocation has no finding", (t) => t.deepEqual(underSlurm({}), []));
 
+test("the limit of a login does not count where jobs have their own", (t) =>
+  t.deepEqual(underSlurm({ all: { login: { limits: { l: "64" } } } }), []));
+
 test("slurmd's low limit is one finding, which apply mends", (t) => {
   const findings = underSlurm({
     tasks: { n2: { memlock: 64 } },

@@ -224,7 +224,7 @@ test("a prefix that we filled stays when the inventory adopts it, and goes when 
     const [install] = planned([playbookResult(plan(filled).filter(({ kind }) => kind === "task"))]).changes;
     const journal = { ...EMPTY_JOURNAL, owned: [{ ...ORIGIN, original: install.difference.earlier }] };
     const adopting = (prefix) => {
-      const script = probeScript([installedMpi], { cluster: mpiCluster([{ ...entry, prefix }]) });
+      const script = probeScript([installedMpi], { cluster: mpiCluster([{ ...entry, prefix }]), node: {} });
       const seen = installedMpi.parse(execFileSync("bash", ["-c", script], { encoding: "utf8" }));
       return summariesOf(
         planned([playbookResult(plan({ ...entry, prefix }, { installedMpi: seen }))], {}, journal),

@@ -18,7 +18,7 @@ test("lanes come from both forms of UCX's log, without a rank's endpoint to itse
   t.deepEqual(lanes(line("ep_cfg[2]: tag(rc_verbs/rxe0:1); ")), ["n1 rdma rc_verbs/rxe0:1"]);
   t.deepEqual(lanes(line("ucp_context_0 inter-node cfg#8 tag(dc_mlx5/mlx5_2:1 tcp/ib0)")), [
     "n1 rdma dc_mlx5/mlx5_2:1",
-    "n1 tcp tcp/ib0",
+    "n1 spare tcp/ib0",
   ]);
 });
 

@@ -56,7 +56,12 @@ test("an mlx5 card that UCX drives by plain verbs passes with a note", (t) => {
 
 for (const [title, job, verdict] of [
   ["counters that grew by less than the payload", { after: packets(1500) }, "fail"],
-  ["a TCP lane beside RDMA", { lanes: "rc_verbs/rxe0:1 tcp/eth0" }, "fail"],
+  ["messages over TCP, with a lane of RDMA to spare", { lanes: "tcp/eth0 rc_verbs/rxe0:1" }, "fail"],
+  [
+    "a spare TCP lane that took much of it",
+    { lanes: "rc_verbs/rxe0:1 tcp/eth0", after: packets(1500) },
+    "fail",
+  ],
   ["a log that names no RDMA lane", { lanes: "sysv/memory" }, "fail"],
   ["counters that cannot be read", { after: {} }, "skip"],
 ]) {
@@ -64,6 +69,9 @@ for (const [title, job, verdict] of [
     t.deepEqual(outline(judge(job), "mpi.transport"), ["pass n1", `${verdict} n2`]);
   });
 }
+
+test("a spare TCP lane does not count against a job whose counters account for it", (t) =>
+  t.deepEqual(outline(judge({ lanes: "rc_verbs/rxe0:1 tcp/eth0" }), "mpi.transport"), ["pass n1,n2"]));
 
 test("a failed job says how far it got, and where", (t) => {
   const [job, transport] = judge({ reached: ["started"], status: "deadline" });
@@ -124,6 +132,7 @@ test("a rail that carried almost nothing is idle, unless no other node is on its
     device: { name, parent: name },
     port: portOf(1),
     fabric: { name: fabric },
+    hca: {},
   });
   const host = (name, ...rails) => ({
     name,

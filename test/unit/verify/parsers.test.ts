@@ -57,7 +57,7 @@ test("a check is shown with folded names, and a node's text stays text", (t) => 
     fix: "Mend.",
     output: "a\x1b[2J\n\nb\n",
   };
-  t.is(formatCheck(check, false), "✗ rdma.cm        n[1-2]: no\n    | a\\x1b[2J\n    | b\n    fix Mend.");
+  t.is(formatCheck(check, false), "✗ rdma.cm          n[1-2]: no\n    | a\\x1b[2J\n    | b\n    fix Mend.");
   t.true(formatCheck(check, true).startsWith("\x1b[31m✗"));
   t.is(formatCheck({ ...check, output: "x\n".repeat(500) }, false).split("\n").length, 23);
 });
