@@ -16,6 +16,9 @@ const FEWEST_PEERS = 6;
 /** Latency doubles between neighbours on one switch and nodes five switches apart. Soft-RoCE's figures follow the CPU's load. */
 const LEAST_SHARE = { card: { bandwidth: 0.9, latency: 0.4 }, soft: { bandwidth: 0.5, latency: 0.25 } };
 
+/** The rate that a hypervisor's adapter shows is made up, and says nothing of what carries its packets. */
+const PARAVIRTUAL_DRIVERS = ["vmw_pvrdma", "virtio-pci"];
+
 export type RailFinder = (end: LinkEnd) => Rail | undefined;
 
 export type Measure = "bandwidth" | "latency";
@@ -63,7 +66,10 @@ export function missedLatency(
 function leastBandwidth(fabric: Fabric, ends: readonly Rail[]): Threshold | undefined {
   const [one, other] = ends;
   // What a port sends to itself never reaches the link.
-  const hasCeilings = fabric.type !== "soft-roce" && one?.port !== other?.port;
+  const hasCeilings =
+    fabric.type !== "soft-roce" &&
+    one?.port !== other?.port &&
+    !ends.some(({ device }) => PARAVIRTUAL_DRIVERS.includes(device.pci?.driver ?? ""));
   const thresholds = ends.flatMap((rail): Threshold[] => {
     const gbps = expectationOf(rail).bandwidthGbps;
     if (gbps !== undefined) return [{ gbps, basis: "the inventory's figure" }];

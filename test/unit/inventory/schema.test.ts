@@ -61,4 +61,13 @@ test("the examples mean what their comments say", (t) => {
   t.is(node("cn018").hcas[0].address, "10.30.1.18");
   t.like(node("cn042").hcas, [{ pci: "0000:3b:00.0" }, { pci: "0000:af:00.0", address: "10.31.1.42" }]);
   t.is(node("store2").hcas[0].partitions[0].name, "store2-storage");
+  const site = clusterOf(read("inventory/examples/production-site.yaml"));
+  const gpu = site.nodes.find(({ name }) => name === "gpu08");
+  t.deepEqual(
+    gpu.hcas.map(({ fabric }) => fabric),
+    [...Array(8).fill("ib"), "storage"],
+  );
+  t.like(gpu.hcas, { 0: { address: "10.50.2.8" }, 8: { netdev: "bond0.300", withoutMpi: true } });
+  t.like(site, { userGroups: ["hpcusers"], fabrics: [{ opensm: { nodes: ["head"] } }] });
+  t.deepEqual([gpu.mpi[0].stack, site.mpi[0].stack], ["hpcx", "openmpi"]);
 });

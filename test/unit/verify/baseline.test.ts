@@ -60,6 +60,16 @@ for (const [id, title, now, ...faults] of [
   });
 }
 
+test("a port that the CPU held far below its rate may vary by half", (t) => {
+  const baseline = baselineOf("test", true, measure({ gbps: () => 10 }).measurements);
+  const judge = (gbps) => {
+    const { tested, measurements } = measure({ gbps: (node) => (node === "n3" ? gbps : 10) });
+    return judgeBaseline(tested, baseline, measurements, []);
+  };
+  expectFaults(t, judge(6), "baseline.ports", []);
+  expectFaults(t, judge(4), "baseline.ports", ["warn n3", /4 Gb\/s at best, expected about 10/]);
+});
+
 test("a port of the baseline that is gone fails, and a baseline that was not accepted warns", (t) => {
   const { tested, measurements } = measure();
   const judge = (changes) =>
