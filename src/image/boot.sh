@@ -10,10 +10,15 @@ has_line() { grep -qsx -- "$2" "$1"; }
 
 # The name may come from DHCP.
 find_node() {
-  local host
+  local host alike
   for ((; SECONDS < wait_seconds; )); do
     read -r host </proc/sys/kernel/hostname
-    for node in "${node_names[@]}"; do [[ $host != "$node" && ${host%%.*} != "${node%%.*}" ]] || return 0; done
+    alike=()
+    for node in "${node_names[@]}"; do
+      [[ $host != "$node" ]] || return 0
+      [[ ${host%%.*} != "${node%%.*}" ]] || alike+=("$node")
+    done
+    if ((${#alike[@]} == 1)); then node=${alike[0]}; return 0; fi
     sleep 1
   done
   complain "the host name $host is not among the nodes of this image. Add it to the inventory, and run provision apply --image again"

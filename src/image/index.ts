@@ -1,7 +1,8 @@
 import { access, realpath } from "node:fs/promises";
+import { isIP } from "node:net";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { type Cluster, type ClusterNode, mpiOf } from "../model/cluster.js";
+import { type Cluster, type ClusterNode, fabricOf, mpiOf } from "../model/cluster.js";
 import { reasonOf, UsageError } from "../model/errors.js";
 import type { Playbook } from "../model/playbook.js";
 import { foldNames } from "../text/ranges.js";
@@ -22,6 +23,7 @@ export async function inImage(
 ): Promise<Work> {
   const folder = await rootFolder(path);
   assertAlike(cluster, targets);
+  assertKnownAtBoot(cluster, targets);
   const members = targets.map((node) => withPlaceholders({ cluster, node }));
   const byName = new Map(members.map(({ node }) => [node.name, node]));
   const booted = { ...cluster, nodes: cluster.nodes.map((node) => byName.get(node.name) ?? node) };
@@ -67,4 +69,23 @@ function assertAlike(cluster: Cluster, nodes: readonly ClusterNode[]): void {
         "Name the nodes that boot this image with --limit.",
       );
   }
+}
+
+/** A booting node has only its host name to go by, and its Ethernet ports show no link yet. */
+function assertKnownAtBoot(cluster: Cluster, nodes: readonly ClusterNode[]): void {
+  const refuse = (unfit: readonly ClusterNode[], seen: string, fix: string): void => {
+    if (unfit.length > 0) throw new UsageError(`${foldNames(unfit.map(({ name }) => name))}: ${seen}`, fix);
+  };
+  refuse(
+    nodes.filter(({ name }) => isIP(name)),
+    "the node's name is an address, expected the host name that it boots with",
+    "Name the node by its host name, and give the address as ssh.host.",
+  );
+  refuse(
+    nodes.filter(({ hcas }) =>
+      hcas.some((hca) => fabricOf(cluster, hca).type === "roce" && !(hca.pci ?? hca.netdev ?? hca.device)),
+    ),
+    "a RoCE port is not named, and at boot it cannot be told from the management port",
+    "Give the HCA its pci or its netdev.",
+  );
 }

@@ -38,19 +38,17 @@ export function trustOf(
   facts: TrustFacts,
   withKeys: boolean,
 ): Checklist {
-  if (cluster.users.length === 0) return [];
+  // Otherwise the tool that boots the nodes may give them other host keys than the image has.
+  if (cluster.users.length === 0 || !withKeys) return [];
   const peers: Peers = members.map((node) => ({ node, facts, target: true }));
   const [first] = peers;
   return [
     facts.sshSetup.hostKey
       ? knownHosts(peers)
-      : withKeys &&
-        later("list the host key", {
+      : later("list the host key", {
           message: `${HOST_KEY}.pub is missing`,
           fix: "Restore it, or remove the key.",
         }),
-    withKeys &&
-      first &&
-      cluster.users.map((user) => authorizeKeys(first.node, requireHome(facts, user), [first])),
+    first && cluster.users.map((user) => authorizeKeys(first.node, requireHome(facts, user), [first])),
   ];
 }

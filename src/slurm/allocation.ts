@@ -10,6 +10,7 @@ import { attempt, describeEnd, type ToolRun } from "../verify/run-tool.js";
 import { planRequests, type Unallocated } from "./eligibility.js";
 import { judgeRankLimit, readRankLimits, type FirstTask } from "./first-tasks.js";
 import { listNodes, parseNodes, slurmProgram } from "./nodes.js";
+import { listRules, parseRules } from "./partitions.js";
 import { allocate } from "./salloc.js";
 import { type SlurmPmi, slurmPmi } from "./srun.js";
 
@@ -88,13 +89,18 @@ export async function enterThroughSlurm(
 
   const command = listNodes(settings);
   const call = { command, label: "asking Slurm for its nodes", seconds: SINFO_SECONDS };
-  const listing = await attempt(session, command, call);
+  const listing = await attempt(session, `${command} || exit\n${listRules(settings)}`, call);
   if (listing.status !== 0) {
     const all = reachable.map(({ name }) => name);
     const check = failed(all, `sinfo on ${submitter.name}`, listing, FIXES.sinfo);
     return { checks: [check], allocation: { tasks: [], unallocated: refusedBy(check, false) } };
   }
-  const { requests, unallocated } = planRequests(tested, parseNodes(listing.output), settings);
+  const { requests, unallocated } = planRequests(
+    tested,
+    parseNodes(listing.output),
+    parseRules(listing.output),
+    settings,
+  );
   const checks = unallocated.map(({ node, summary, fix }): Check => ({
     id: ID,
     status: "skip",
@@ -105,6 +111,7 @@ export async function enterThroughSlurm(
 
   const tasks: FirstTask[] = [];
   const granted: Check[] = [];
+  const refused: Check[] = [];
   let endsAt = Infinity;
   // The first allocation is held while the others are waited for.
   const minutes =
@@ -116,11 +123,7 @@ export async function enterThroughSlurm(
     sessions.beforeClosing(() => grant.release());
     const { job } = grant;
     if (job === undefined) {
-      // Few users may use every partition.
-      const isOrdinary = Boolean(settings.isNoticed) && granted.length > 0;
-      const check = failed(nodes, `salloc as ${user}`, grant.run, FIXES.salloc);
-      checks.push(isOrdinary ? { ...check, status: "skip" } : check);
-      unallocated.push(...refusedBy(check, isOrdinary));
+      refused.push(failed(nodes, `salloc as ${user}`, grant.run, FIXES.salloc));
       continue;
     }
     endsAt = Math.min(endsAt, Date.now() + (grant.minutes - MINUTES.last) * 60_000);
@@ -130,6 +133,12 @@ export async function enterThroughSlurm(
       tasks.push(
         ...(await readRankLimits(session, account, slurmProgram(settings, "srun"), job, request.names)),
       );
+  }
+  // Few users may use every partition.
+  const isOrdinary = Boolean(settings.isNoticed) && granted.length > 0;
+  for (const check of refused) {
+    checks.push(isOrdinary ? { ...check, status: "skip" } : check);
+    unallocated.push(...refusedBy(check, isOrdinary));
   }
   const { pmi } = (await sessions.read(cluster, submitter.node, { pmi: slurmPmi })) ?? {};
   return {

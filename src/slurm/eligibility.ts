@@ -1,7 +1,7 @@
 // Which nodes verify asks Slurm for, and which it leaves alone.
 
 import type { SlurmSettings } from "../model/cluster.js";
-import { commonest } from "../text/groups.js";
+import { groupBy } from "../text/groups.js";
 import type { Problem } from "../verify/check.js";
 import { hasSlots, type TestedCluster, type TestedNode } from "../verify/nodes/tested-cluster.js";
 import {
@@ -14,6 +14,7 @@ import {
   runsJobs,
   type SlurmNode,
 } from "./nodes.js";
+import type { SlurmRules } from "./partitions.js";
 
 /** A node that is in no allocation of ours. */
 export interface Unallocated extends Problem {
@@ -36,6 +37,7 @@ type Obstacle = Omit<Unallocated, "node">;
 export function planRequests(
   { reachable, unreachable }: TestedCluster,
   listed: readonly SlurmNode[],
+  rules: SlurmRules,
   settings: SlurmSettings,
 ): { readonly requests: Request[]; readonly unallocated: Unallocated[] } {
   const find = nodeFinder(listed);
@@ -44,7 +46,9 @@ export function planRequests(
   for (const testedNode of reachable) {
     const { name, facts } = testedNode;
     const known = find(name, facts.system.hostname);
-    const obstacle = known ? obstacleOf(known, testedNode, settings) : whyUnknown(testedNode, settings);
+    const obstacle = known
+      ? obstacleOf(known, testedNode, rules, settings)
+      : whyUnknown(testedNode, settings);
     if (obstacle) unallocated.push({ node: name, ...obstacle });
     else if (known) wanted.set(name, known);
   }
@@ -52,7 +56,7 @@ export function planRequests(
     const known = find(node.name, node.name);
     if (known && isPoweredDown(known)) unallocated.push({ node: node.name, ...poweredDown(known) });
   }
-  return { requests: byPartition(wanted, settings), unallocated };
+  return { requests: byPartition(wanted, rules, settings), unallocated };
 }
 
 /** A node without slots that Slurm does not know needs no allocation. */
@@ -62,7 +66,7 @@ function whyUnknown(testedNode: TestedNode, { isNoticed }: SlurmSettings): Obsta
   return {
     summary: "no partition of Slurm has the node",
     fix: "Add it to a partition, or give it slots: 0 in the inventory.",
-    isBarred: runsJob,
+    isBarred: runsJob || runsSlurmd,
     isOrdinary: Boolean(isNoticed) && !runsSlurmd,
   };
 }
@@ -76,7 +80,12 @@ function poweredDown({ state }: SlurmNode): Obstacle {
   };
 }
 
-function obstacleOf(node: SlurmNode, { facts }: TestedNode, settings: SlurmSettings): Obstacle | undefined {
+function obstacleOf(
+  node: SlurmNode,
+  { facts }: TestedNode,
+  { partitions, reserved }: SlurmRules,
+  settings: SlurmSettings,
+): Obstacle | undefined {
   const { partition, reservation, isNoticed } = settings;
   const isBusy = runsJobs(node) || facts.slurmOnNode.runsJob;
   const leftAlone = { isBarred: true, isOrdinary: true };
@@ -93,13 +102,22 @@ function obstacleOf(node: SlurmNode, { facts }: TestedNode, settings: SlurmSetti
     const fix = "To test it, name the reservation: --salloc=--reservation=NAME.";
     return { summary: `the node is in a reservation (${node.state})`, fix, ...leftAlone };
   }
+  if (reserved.size > 0 && !reserved.has(node.name)) {
+    const fix = "Test it in another run, without the reservation.";
+    return { summary: `the node is not in reservation ${reservation}`, fix, ...leftAlone };
+  }
   if (partition !== undefined && !partitionsOf(node).includes(partition)) {
     return {
       summary: `the node is in ${node.partitions.join(", ")}, and not in partition ${partition}`,
       fix: "Name a partition that has these nodes, or none.",
-      isBarred: isBusy,
+      isBarred: true,
       isOrdinary: Boolean(isNoticed),
     };
+  }
+  const shared = partitionsOf(node).find((name) => partitions.get(name)?.sharesNodes);
+  if (isBusy && shared !== undefined) {
+    const summary = `the node runs someone's job, and partition ${shared} would let ours run beside it`;
+    return { summary, fix: "Test it when it is idle.", ...leftAlone };
   }
   if (!isNoticed || !(isBusy || isPlanned(node))) return undefined;
   return {
@@ -113,15 +131,39 @@ function partitionsOf({ partitions }: SlurmNode): string[] {
   return partitions.map((name) => name.replace(/\*$/, ""));
 }
 
-/** The inventory's partition, or else the default one and then those that have most of the remaining nodes. */
-function byPartition(wanted: ReadonlyMap<string, SlurmNode>, settings: SlurmSettings): Request[] {
+/** Of those that can run the job: the default one, or else the one that has most of the nodes. */
+function bestPartition(nodes: readonly SlurmNode[], { partitions }: SlurmRules): string {
+  const offers = groupBy(
+    nodes.flatMap((node) => node.partitions),
+    (listed) => listed,
+  ).map(({ 0: listed, length }) => {
+    const name = listed.replace(/\*$/, "");
+    const { isUp = true, mostNodes = Infinity } = partitions.get(name) ?? {};
+    return {
+      name,
+      length,
+      isUsable: Number(isUp && length <= mostNodes),
+      isDefault: Number(name !== listed),
+    };
+  });
+  offers.sort((a, b) => b.isUsable - a.isUsable || b.isDefault - a.isDefault || b.length - a.length);
+  return offers[0]?.name ?? "";
+}
+
+function byPartition(
+  wanted: ReadonlyMap<string, SlurmNode>,
+  rules: SlurmRules,
+  settings: SlurmSettings,
+): Request[] {
   const requests: Request[] = [];
   let left = [...wanted];
   while (left.length > 0) {
-    const all = left.flatMap(([, node]) => node.partitions);
     const partition =
       settings.partition ??
-      (all.find((name) => name.endsWith("*")) ?? commonest(all) ?? "").replace(/\*$/, "");
+      bestPartition(
+        left.map(([, node]) => node),
+        rules,
+      );
     const members = left.filter(([, node]) => partitionsOf(node).includes(partition));
     const names = new Map(members.map(([name, node]) => [name, node.name]));
     requests.push({ partition, names });

@@ -67,7 +67,7 @@ export function isReserved({ state }: SlurmNode): boolean {
   return /^(maint|reserved)|\$$/.test(state);
 }
 
-/** Idle, and set aside for a job in the queue. */
+/** Idle, and set aside for a job in the queue or beside it. */
 export function isPlanned({ state }: SlurmNode): boolean {
-  return state.startsWith("planned");
+  return /^(planned|blocked|perfctrs)/.test(state);
 }

@@ -26,8 +26,13 @@ ln -s pts/ptmx dev/ptmx
 
 # The package manager uses this machine's network, and so needs its name servers.
 resolver=$(chroot . readlink -m /etc/resolv.conf)
-[[ $resolver != /run/* ]] || install -D /dev/null ".$resolver"
-[[ ! -f .$resolver || ! -f /etc/resolv.conf ]] || mount -n --bind -o ro /etc/resolv.conf ".$resolver"
+if [ -f /etc/resolv.conf ]; then
+  if [ ! -e ".$resolver" ]; then
+    install -D /dev/null ".$resolver"
+    trap 'umount -nl ".$resolver"; rm -f ".$resolver"' EXIT
+  fi
+  mount -n --bind -o ro /etc/resolv.conf ".$resolver"
+fi
 
 echo "$pid"
 read -r || :

@@ -145,7 +145,8 @@ export async function checkCluster(options: CheckOptions, sessions: Sessions): P
 
   const mpi: MpiEvidence[] = [];
   const isCutShort = (): boolean =>
-    Boolean(options.isBrief) && checks.some(({ status }) => status === "fail");
+    (Boolean(options.isBrief) && checks.some(({ status }) => status === "fail")) ||
+    Date.now() >= (allocation?.endsAt ?? Infinity);
   const withoutMpi = judgeWithoutMpi(tested, options.nodes, choices.length > 0);
   report(withoutMpi);
   for (const choice of withoutMpi.length === 0 ? choices : []) {
@@ -161,8 +162,7 @@ export async function checkCluster(options: CheckOptions, sessions: Sessions): P
     }
   }
 
-  const mayLoad = !isCutShort() && Date.now() < (allocation?.endsAt ?? Infinity);
-  const sound = mayLoad ? soundFabrics(tested, links, switchesOfPorts(allNodes, fabricsBefore)) : [];
+  const sound = isCutShort() ? [] : soundFabrics(tested, links, switchesOfPorts(allNodes, fabricsBefore));
   const load = await loadFabrics(tested, sound, sessions, onProgress);
   report(judgeLoad(tested, links, load));
 

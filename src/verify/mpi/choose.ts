@@ -91,16 +91,14 @@ export async function chooseMpi(
   const isUsers = (at: number): boolean => isSame(users, listed[at]?.settings, installations[at]);
   const choices = listed.map((one, at): MpiChoice => {
     const installation = installations[at];
-    if (isUsers(at)) return { ...one, access: { setup: users?.setup ?? [] } };
+    if (users && isUsers(at)) return { ...one, access: users.access };
     if (installation)
       return { ...one, access: throughInstallation(one.settings.stack, installation, account?.shell ?? "") };
     const { prefix } = one.settings;
     return { ...one, access: FROM_PATH, problem: prefix && one.asked && `it is not installed in ${prefix}` };
   });
   if (!asksUser) return choices;
-  const own: MpiChoice[] = users
-    ? [{ settings: { stack: users.stack, env: {} }, access: { setup: users.setup } }]
-    : [];
+  const own: MpiChoice[] = users ? [{ settings: { stack: users.stack, env: {} }, access: users.access }] : [];
   return [...own, ...choices.filter((_, at) => !isUsers(at))].map((choice, at) =>
     at === 0 ? choice : { ...choice, version: choice.settings.version, onlyWarns: true },
   );

@@ -1,5 +1,6 @@
 // Finds the MPI that the job user gets, on a cluster that someone else set up.
 
+import { dirname } from "node:path/posix";
 import { rowsOf } from "../../facts/fields.js";
 import type { MpiStackName } from "../../model/cluster.js";
 import type { Session } from "../../model/session.js";
@@ -8,6 +9,7 @@ import { sh } from "../../text/shell.js";
 import { inLoginShell, scriptOutput } from "../access/login-shell.js";
 import type { Account } from "../nodes/facts.js";
 import { attempt } from "../run-tool.js";
+import type { MpiAccess } from "./access.js";
 
 const LOOK_SECONDS = 40;
 const MOST_MODULES_TRIED = 3;
@@ -19,7 +21,9 @@ export interface UsersMpi {
   readonly stack: MpiStackName;
   /** The real path of its mpirun. */
   readonly launcher: string;
-  readonly setup: readonly string[];
+  /** The folder of PATH that has it. */
+  readonly programFolder: string;
+  readonly access: MpiAccess;
 }
 
 /** The one whose mpirun is in PATH after `setup`. */
@@ -28,12 +32,13 @@ export async function mpiAfter(
   account: Account,
   setup: readonly string[],
 ): Promise<UsersMpi | undefined> {
-  const look = `printf 'launcher\\t%s\\n' "$(readlink -f "$(type -P mpirun)")"\n${versionOf("mpirun")}`;
+  const look = `printf 'launcher\\t%s\\t%s\\n' "$(readlink -f "$(type -P mpirun)")" "$(type -P mpirun)"\n${versionOf("mpirun")}`;
   const call = { label: `looking for the MPI of ${account.name}`, seconds: LOOK_SECONDS };
   const output =
     scriptOutput((await attempt(session, inLoginShell(account, look, setup), call)).output) ?? "";
   const stack = stackOfVersion(readVersion(output) ?? "");
-  return stack && { stack, launcher: rowsOf(output)("launcher")[0]?.[0] ?? "", setup };
+  const [launcher = "", inPath = ""] = rowsOf(output)("launcher")[0] ?? [];
+  return stack && { stack, launcher, programFolder: dirname(inPath), access: { setup } };
 }
 
 /** The one in PATH after a login, or else that of the first module which gives one. */
@@ -44,7 +49,12 @@ export async function findUsersMpi(session: Session, account: Account): Promise<
   const { output } = await attempt(session, inLoginShell(account, ":", ["module -t avail"]), call);
   for (const name of mpiModulesIn(output).slice(0, MOST_MODULES_TRIED)) {
     const found = await mpiAfter(session, account, [sh`module load ${name}`]);
-    if (found) return found;
+    // The other nodes do not load the module that we picked.
+    if (found)
+      return {
+        ...found,
+        access: { ...found.access, programs: { programFolder: found.programFolder, suffix: "" } },
+      };
   }
   return undefined;
 }

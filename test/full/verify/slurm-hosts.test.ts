@@ -140,7 +140,7 @@ function withFabric(settings = {}) {
     { slots: name === "h1" ? 0 : 2, hcas: [{ fabric: "rdma", netdev: "eth0", address }] },
   ]);
   return onHosts(hosts, {
-    slurm: settings,
+    ...(settings && { slurm: settings }),
     fabrics: { rdma: { type: "soft-roce", subnet: "198.18.0.0/15" } },
     mpi: [{ stack: "openmpi", env: { UCX_TLS: "tcp,self,sm", UCX_NET_DEVICES: "eth0" } }],
     nodes: Object.fromEntries(nodes),
@@ -191,6 +191,45 @@ test.serial("verify sends nothing to nodes that it could not get", async (t) => 
     /^pass h2: .*\nskip h3: the node is in batch\*, and not in partition small$/,
   );
   t.regex(lines(partly.json, "rdma.bandwidth").join("\n"), /^pass h1,h2: .*\nskip h3: /);
+});
+
+const verifyNoticing = async (...flags) => (await (await withFabric(null)).verify(...flags)).json;
+
+test.serial("nodes that no one partition can hold get an allocation in each", async (t) => {
+  await slurm("scontrol update PartitionName=batch MaxNodes=1; scontrol create PartitionName=rest Nodes=c3");
+  t.teardown(() =>
+    slurm("scontrol update PartitionName=batch MaxNodes=UNLIMITED; scontrol delete PartitionName=rest"),
+  );
+  const json = await verifyNoticing();
+  t.regex(lines(json, "slurm.allocation").join("\n"), /^pass h2: job \d+ .*\npass h3: job \d+ [^\n]*$/);
+  t.regex(lines(json, "rdma.bandwidth").join(), /^pass h1,h2,h3/);
+  await until(async () => (await slurm("squeue -h")) === "", 60);
+});
+
+test.serial("a reserved node is left alone, until its reservation is named", async (t) => {
+  await slurm("scontrol create reservation Reservation=one StartTime=now Duration=60 Users=alice Nodes=c3");
+  t.teardown(() => slurm("scontrol delete Reservation=one"));
+  t.regex(
+    lines(await verifyNoticing(), "slurm.allocation").join("\n"),
+    /^pass h2: .*\nskip h3: the node is in a reservation/,
+  );
+  await until(async () => (await slurm("squeue -h")) === "", 60);
+  t.regex(
+    lines(await verifyNoticing("--salloc=--reservation=one"), "slurm.allocation").join("\n"),
+    /^pass h3: .*\nskip h2: the node is not in reservation one$/,
+  );
+  await until(async () => (await slurm("squeue -h")) === "", 60);
+});
+
+test.serial("a partition that shares its nodes gives us none that is busy", async (t) => {
+  await slurm("scontrol update PartitionName=batch OverSubscribe=FORCE");
+  t.teardown(() => slurm("scontrol update PartitionName=batch OverSubscribe=NO"));
+  await runningJob("c3");
+  const { json } = await (await withFabric()).verify();
+  t.regex(
+    lines(json, "slurm.allocation").join("\n"),
+    /^pass h2: .*\nskip h3: .*partition batch would let ours run beside it$/,
+  );
 });
 
 test.serial("a killed verify gives its nodes back", async (t) => {

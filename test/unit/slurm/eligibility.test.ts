@@ -1,6 +1,7 @@
 import test from "ava";
 import { planRequests } from "../../../src/slurm/eligibility.js";
 import { parseNodes } from "../../../src/slurm/nodes.js";
+import { parseRules } from "../../../src/slurm/partitions.js";
 import { minutesLeft } from "../../../src/slurm/salloc.js";
 import { slurmFor } from "../../../src/slurm/settings.js";
 import { pmiFor, slurmPmi } from "../../../src/slurm/srun.js";
@@ -12,11 +13,16 @@ const NOTICED = slurmFor({}, SLURMD, {});
 const NAMED = clusterOf(1, { slurm: {} }).slurm;
 
 /** `lines` are "partition|state" of n1, n2…, with a space between those of one node. */
-function plan(lines, settings = NOTICED, tested = testedClusterOf(clusterOf(lines.length))) {
+function plan(lines, settings = NOTICED, tested = testedClusterOf(clusterOf(lines.length)), rules = "") {
   const listing = lines.flatMap((own, at) =>
     own.split(" ").map((line) => `n${at + 1}|n${at + 1}|${line}|none`),
   );
-  const { requests, unallocated } = planRequests(tested, parseNodes(listing.join("\n")), settings);
+  const { requests, unallocated } = planRequests(
+    tested,
+    parseNodes(listing.join("\n")),
+    parseRules(rules),
+    settings,
+  );
   return [
     ...requests.map(({ partition, names }) => `${partition}: ${[...names.keys()]}`),
     ...unallocated.map(
@@ -43,6 +49,7 @@ for (const state of [
   "mixed",
   "completing",
   "planned",
+  "blocked",
   "idle~",
   "idle%",
   "idle#",
@@ -70,8 +77,31 @@ test("a job on the node counts, whatever Slurm has heard", (t) => {
 test("each partition that is needed gets one request", (t) => {
   const lines = ["gpu|idle all|idle", "fat|idle all|idle", "batch*|idle all|idle"];
   t.deepEqual(plan(lines), ["batch: n3", "all: n1,n2"]);
-  t.deepEqual(plan(lines, { ...NAMED, partition: "gpu" }), ["gpu: n1", "n2 fault", "n3 fault"]);
+  t.deepEqual(plan(lines, { ...NAMED, partition: "gpu" }), ["gpu: n1", "n2 barred fault", "n3 barred fault"]);
 });
+
+test("a default partition that is down or too small is passed over", (t) => {
+  const lines = Array(3).fill("debug*|idle batch|idle");
+  const planned = (debug) => plan(lines, NOTICED, undefined, `partition\tdebug\t${debug}\tNO\n`);
+  t.deepEqual(["up\t1-infinite", "up\t1-3", "up\t1-2", "down\t1-infinite"].flatMap(planned), [
+    "debug: n1,n2,n3",
+    "debug: n1,n2,n3",
+    "batch: n1,n2,n3",
+    "batch: n1,n2,n3",
+  ]);
+});
+
+test("a busy node is not waited for where Slurm would share it", (t) =>
+  t.deepEqual(
+    plan(["batch*|idle", "batch*|mixed"], NAMED, undefined, "partition\tbatch\tup\t1-infinite\tFORCE:4\n"),
+    ["batch: n1", "n2 barred"],
+  ));
+
+test("with a reservation, only its nodes are asked for", (t) =>
+  t.deepEqual(
+    plan(["batch*|idle", "batch*|maint"], { ...NAMED, reservation: "works" }, undefined, "reserved\tn2\n"),
+    ["batch: n2", "n1 barred"],
+  ));
 
 test("a node that does not answer is no fault if Slurm has powered it down", (t) => {
   const { cluster, reachable } = testedClusterOf(clusterOf(3));

@@ -109,6 +109,7 @@ for (const [title, cluster, link, ...faults] of [
   ["the slower end counts", { n2: on(rate(40, 4, "QDR")) }, { gbps: 26 }],
   ["FDR is held to its bus", { all: FDR }, { gbps: 30 }, "fail n1,n2", /40.3 Gb\/s \(80% of what PCIe carries\)/],
   ["Ethernet has no 8b/10b", roce({ ...rate(40, 4, "QDR"), gids: [1, 2].map((index) => ({ index, gid: `0000:0000:0000:0000:0000:ffff:c000:020${index}` })) }), { gbps: 30 }, "fail n1,n2", /at least 32 /],
+  ["a paravirtual adapter's rate sets no threshold", { all: { pci: { driver: "vmw_pvrdma" } } }, { gbps: 9 }],
   ["the inventory lowers it", { fabric: { expect: { bandwidth_gbps: 40 } } }, { gbps: 48 }],
   ["the inventory raises it", { fabric: { expect: { bandwidth_gbps: 96 } } }, { gbps: 95 }, "fail n1,n2", /at least 96 /],
 ]) {
