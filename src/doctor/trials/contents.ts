@@ -9,7 +9,7 @@ import { attempt } from "../../verify/run-tool.js";
 import type { Difference } from "./compare.js";
 import { type Conditions, type FileMode, inHomeOf, modeOf, SETTINGS_FILES, valueOf } from "./conditions.js";
 import { likelihood, type Symptom } from "./rank.js";
-import type { Comparison } from "./suspects.js";
+import type { Comparison } from "./suspect.js";
 
 const MOST_FILES = 24;
 const MOST_BYTES = 4 * 2 ** 20;

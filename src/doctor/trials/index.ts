@@ -16,7 +16,8 @@ import {
   type TestResult,
 } from "./small-tests.js";
 import type { Survey, SurveyedHost } from "./survey.js";
-import { cleanSuspectsOf, type Comparison, type Suspect, suspectsOf } from "./suspects.js";
+import type { Comparison, Suspect } from "./suspect.js";
+import { cleanSuspectsOf, suspectsOf } from "./suspects.js";
 import { canBeTried, correctionsOf, type Trial, tryOut } from "./try-out.js";
 
 /** These can fail on a healthy node, whose MPI does without them. */

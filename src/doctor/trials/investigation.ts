@@ -4,7 +4,7 @@ import { foldNames } from "../../text/ranges.js";
 import { LAYERS, type Finding } from "../finding.js";
 import { describeWaits, outsiderAmong } from "../gather/hang.js";
 import { SMALL_TESTS, type SmallTest, type TestResult } from "./small-tests.js";
-import type { SuspectWords } from "./suspects.js";
+import type { SuspectWords } from "./suspect.js";
 
 const MOST_OWN_LINES = 6;
 const MOST_SUSPECTS_SHOWN = 4;

@@ -1,6 +1,6 @@
 import { type Correction, foldersOf, withoutEffect } from "./corrections.js";
 import { fewestThatMend } from "./halve.js";
-import type { Suspect } from "./suspects.js";
+import type { Suspect } from "./suspect.js";
 
 const MOST_SUSPECTS_TRIED = 64;
 
