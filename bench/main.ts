@@ -1,6 +1,6 @@
 // Measures provision beside Ansible, Mitogen and the floor. docs/performance.md has the method.
 import { cpus, loadavg } from "node:os";
-import { Command, InvalidArgumentError } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import { ensureHostPackages } from "../src/lab/host-packages.js";
 import { benchApply, type ApplyResult } from "./apply.js";
 import { benchLab } from "./lab.js";
@@ -9,6 +9,7 @@ import { formatResults } from "./report.js";
 import { WORK } from "./site.js";
 import { benchStartUp } from "./start-up.js";
 import { TOOLS, type Tool } from "./tools.js";
+import { benchVerify } from "./verify.js";
 
 const PACKAGES =
   "openssh-server openssh-client sudo iproute2 nftables time openmpi-bin libopenmpi-dev environment-modules rdma-core ibverbs-providers ibverbs-utils rdmacm-utils infiniband-diags perftest iputils-ping";
@@ -23,6 +24,7 @@ interface Flags {
   readonly runs: number;
   readonly planning: number;
   readonly lab?: boolean;
+  readonly verifyBeside?: string;
 }
 
 function wholeNumber(text: string): number {
@@ -59,7 +61,12 @@ const program = new Command("npm run bench --")
     5,
   )
   .option("--planning <nodes>", "nodes to validate and plan on recorded facts, or 0", wholeNumber, 5000)
-  .option("--lab", "also measure in the InfiniBand lab, which it brings up or resets")
+  .addOption(
+    new Option("--lab", "also measure in the InfiniBand lab, which it brings up or resets").conflicts(
+      "verifyBeside",
+    ),
+  )
+  .option("--verify-beside <checkout>", "also time verify in the soft-RoCE lab, beside this other build")
   .parse();
 const flags = program.opts<Flags>();
 if (process.getuid?.() !== 0)
@@ -89,4 +96,6 @@ const local = new Map([
   ...(flags.planning > 0 ? await benchPlanning(flags.planning) : []),
   ...(flags.lab ? await benchLab(flags.runs) : []),
 ]);
-console.log(`${machine}\n\n${formatResults({ applies, local })}`);
+const verifies =
+  flags.verifyBeside === undefined ? undefined : await benchVerify(flags.verifyBeside, flags.runs);
+console.log(`${machine}\n\n${formatResults({ applies, local, verifies })}`);

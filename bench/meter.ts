@@ -62,7 +62,7 @@ export async function measure({ hosts }: Site, command: Command): Promise<Measur
   return { ...cost, perHost };
 }
 
-export function median<One extends Cost>(runs: readonly One[]): One {
+export function median<One extends Pick<Cost, "seconds">>(runs: readonly One[]): One {
   const middle = runs.toSorted((a, b) => a.seconds - b.seconds)[Math.floor(runs.length / 2)];
   if (!middle) throw new Error("there is no run to choose from");
   return middle;

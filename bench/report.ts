@@ -1,5 +1,6 @@
 import type { ApplyResult } from "./apply.js";
-import type { Cost, Measurement } from "./meter.js";
+import { type Cost, type Measurement, median } from "./meter.js";
+import type { VerifyTime } from "./verify.js";
 
 type Row = readonly string[];
 
@@ -7,6 +8,7 @@ export interface Results {
   readonly applies: readonly ApplyResult[];
   /** What needs no hosts, by name. */
   readonly local: ReadonlyMap<string, Cost>;
+  readonly verifies?: Readonly<Record<string, readonly VerifyTime[]>>;
 }
 
 export const BARE_NODE = "`node -e 0`";
@@ -30,6 +32,13 @@ export function formatResults(results: Results): string {
     table(
       ["Command", ...COST_HEADINGS],
       [...results.local].map(([name, cost]) => [name, ...costCells(cost)]),
+    ),
+    table(
+      ["Verify", "Until MPI is proven (s)", "Whole (s)"],
+      Object.entries(results.verifies ?? {}).map(([build, times]) => {
+        const { seconds, wholeSeconds } = median(times);
+        return [build, digits(seconds), digits(wholeSeconds)];
+      }),
     ),
     table(["Ratio of wall times", "Measured"], ratios(results)),
   ]

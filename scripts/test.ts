@@ -72,6 +72,7 @@ const GROUPS: Readonly<Record<string, Tier>> = {
   "ib-boots": INFINIBAND,
   "ib-acceptance": INFINIBAND,
   "ib-foreign": INFINIBAND,
+  "ib-image": { ...INFINIBAND, packages: [...INFINIBAND.packages, "cpio"], needsRoot: true },
   "ib-doctor-fabric": INFINIBAND,
   "ib-doctor-jobs": INFINIBAND,
   "ib-vendor": { ...INFINIBAND, packages: [...INFINIBAND.packages, "apt-utils", "gnupg"] },

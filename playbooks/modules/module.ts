@@ -167,7 +167,7 @@ function homeLinks({ folder, links, title, version }: Module): TaskResource[] {
     ({ path, target }) => sh`[[ -L ${path} && ( ${path} -ef ${target} || ! -e ${target} ) ]]`,
   );
   const link = [
-    sh`mkdir -p ${[...new Set(paths.map(posix.dirname))]}`,
+    sh`mkdir -p ${[...new Set(paths.map((path) => posix.dirname(path)))]}`,
     ...pairs.map(({ path, target }) => sh`ln -sfT ${target} ${path}`),
   ];
   const what = `the headers and libraries of ${title} ${version}`;
