@@ -89,20 +89,21 @@ export const launchRules: readonly Rule[] = [
           new RegExp(`\\b${name}\\b.*(not found|No such file)`, "i").test(output),
         );
         if (daemon === undefined) return [];
-        return others
-          .filter(({ remote }) => remote && !remote.programs[daemon])
-          .map(({ name, login }) => ({
-            nodes: [name],
-            cause: login?.programs[daemon]
-              ? "MPI is in the user's PATH after a login, and not in the bare shell that the launcher's ssh gets"
-              : "the launcher cannot find its daemon here: MPI is not installed, or in another place",
-            evidence: [
-              `${name}: ssh finds no ${daemon}, expected ${launcher.login?.programs[daemon] ?? "it"} as on ${launcher.name}`,
-            ],
-            fix: "Install MPI at one path on all nodes, and call mpirun by its full path, or set PATH at the very top of the user's .bashrc or .cshrc.",
-            // Someone has moved a daemon that a login still finds, and apply does not move it back.
-            playbooks: login?.programs[daemon] ? [] : ["mpi"],
-          }));
+        const withoutPath = others.filter(({ remote }) => remote && !remote.programs[daemon]);
+        // A launcher that is called by its full path needs no PATH there, so a node that lacks the daemon is the cause.
+        const withoutDaemon = withoutPath.filter(({ login }) => !login?.programs[daemon]);
+        return (withoutDaemon.length > 0 ? withoutDaemon : withoutPath).map(({ name, login }) => ({
+          nodes: [name],
+          cause: login?.programs[daemon]
+            ? "MPI is in the user's PATH after a login, and not in the bare shell that the launcher's ssh gets"
+            : "the launcher cannot find its daemon here: MPI is not installed, or in another place",
+          evidence: [
+            `${name}: ssh finds no ${daemon}, expected ${launcher.login?.programs[daemon] ?? "it"} as on ${launcher.name}`,
+          ],
+          fix: "Install MPI at one path on all nodes, and call mpirun by its full path, or set PATH at the very top of the user's .bashrc or .cshrc.",
+          // Someone has moved a daemon that a login still finds, and apply does not move it back.
+          playbooks: login?.programs[daemon] ? [] : ["mpi"],
+        }));
       }),
   },
   {

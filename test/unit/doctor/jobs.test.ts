@@ -61,6 +61,14 @@ table(test, [
     "launch.remote-path n2",
   ],
   [
+    "a daemon that one node lacks, where no node has it in ssh's PATH",
+    saying("bash: line 1: /opt/mpi/bin/orted: No such file or directory", {
+      n2: { remote: { programs: {} } },
+      n3: { remote: { programs: {} }, login: { programs: {} } },
+    }),
+    "launch.remote-path n3",
+  ],
+  [
     "another version on one node",
     { n3: { remote: { mpiVersion: "Open MPI 5.0.6" } }, job: hangs },
     "launch.versions n3",
