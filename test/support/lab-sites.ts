@@ -1,4 +1,6 @@
+import { rm } from "node:fs/promises";
 import test from "ava";
+import { lastVerifiedPath } from "../../src/doctor/trials/last-verified.js";
 import { provision } from "./cli.js";
 import { consult } from "./lab-doctor.js";
 import { LAB_SSH_CONFIG, onAll } from "./lab.js";
@@ -24,6 +26,7 @@ export function testSites(fabric, reset, sites) {
   for (const [title, { setUp, warnings = [], also, injure, finding, says = /./ }] of Object.entries(sites)) {
     test.serial(title, async (t) => {
       await reset();
+      await rm(lastVerifiedPath({ name: "cluster" }), { force: true });
       await setUp();
       const before = await onAll(STAMPS);
       const healthy = await consult(t, commands);

@@ -27,8 +27,12 @@ setenv OMPI_MCA_mca_base_env_list {UCX_NET_DEVICES;UCX_TLS;UCX_UD_VERBS_ETH_DGID
 END
 sed -i /UCX_/d /etc/environment`;
 
-/** Each node's cable ends in a router of its own, which has the guest's fabric card. */
+/**
+ * Each node's cable ends in a router of its own, which has the guest's fabric card. A virtual cable drops what the
+ * kernel's backlog cannot hold, and soft-RoCE takes such a drop for a fatal error.
+ */
 const ROUTED = `${NUMBER}
+sysctl -q net.core.netdev_max_backlog=50000
 rdma link delete rxe0
 ip netns add leaf
 ip link set eth1 netns leaf
@@ -41,9 +45,10 @@ ip address add 192.0.2.$((4 * n + 1))/30 dev fab0; ip link set fab0 up
 ip route add 192.0.2.0/24 via 192.0.2.$((4 * n + 2))
 rdma link add rxe0 type rxe netdev fab0`;
 
+/** A tunnel is the second cable. An interface on top of eth1 would give rxe0 its GIDs too. */
 const STORAGE = `${NUMBER}
-sysctl -q net.ipv4.conf.all.arp_ignore=1
-ip link add stor0 link eth1 type macvlan
+ip link add stor0 type vxlan id 2 dstport 4789
+for other in 1 2 3; do [ $other = $n ] || bridge fdb append 00:00:00:00:00:00 dev stor0 dst 192.0.2.1$other; done
 ip address add 198.51.100.1$n/24 dev stor0; ip link set stor0 up
 rdma link add rxe1 type rxe netdev stor0`;
 
@@ -122,7 +127,7 @@ testSites("soft-roce", resetToHandMade, {
     async setUp() {
       await installOnAll("mpich libmpich-dev");
       await onAll(`update-alternatives --set mpi /usr/bin/mpicc.mpich; update-alternatives --set mpirun /usr/bin/mpirun.mpich
-rm /usr/bin/{orterun,mpirun.openmpi}; usermod -s /usr/bin/tcsh mpi
+dpkg --purge --force-depends openmpi-bin libopenmpi-dev; usermod -s /usr/bin/tcsh mpi
 sed -n 's/=/ /; s/rc,sm/ud,sm/; s/^UCX/setenv &/p' /etc/environment >~mpi/.cshrc; sed -i /UCX_/d /etc/environment`);
     },
     injure: () => lab("break", "launcher-firewall"),
