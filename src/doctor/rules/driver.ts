@@ -18,19 +18,21 @@ export const driverRules: readonly Rule[] = [
   portRule({
     id: "driver.no-device",
     layer: "driver",
-    about: "The node has no RDMA device at all",
+    about: "The node has no RDMA device at all, or no soft-RoCE device for one of its fabrics",
     breaks: ["device"],
     needs: "device",
-    find({ node, hca, fabric }) {
-      if (node.facts.rdma.length > 0) return undefined;
-      const seen = `/sys/class/infiniband is empty, expected a device on fabric ${fabric.name}`;
+    find({ node, hca, fabric, rail }) {
+      const names = node.facts.rdma.map(({ name }) => name);
+      const isTaken = (name: string): boolean => node.ports.some((other) => other.rail?.device.name === name);
+      if (rail || (fabric.type === "soft-roce" ? !names.every(isTaken) : names.length > 0)) return undefined;
+      const seen = `/sys/class/infiniband ${names.length > 0 ? `has only ${names.join(", ")}` : "is empty"}, expected a device on fabric ${fabric.name}`;
       if (fabric.type !== "soft-roce") {
         const fix =
           "Look for the card with lspci. If it is not there, reseat it or try another slot; if it is, load its driver.";
         return { cause: "the node shows no RDMA card", seen, fix, playbooks: ["driver"] };
       }
       const blocked = blockingLines(node, /rdma_rxe/);
-      const command = `rdma link add ${hca.device ?? "rxe0"} type rxe netdev ${hca.netdev}`;
+      const command = `rdma link add ${hca.device ?? `rxe${names.length}`} type rxe netdev ${hca.netdev}`;
       return {
         cause: "the soft-RoCE device does not exist, so the node cannot do RDMA",
         seen,
