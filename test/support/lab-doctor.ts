@@ -15,7 +15,10 @@ export async function consult(t, commands, ...flags) {
   const { findings, job } = result.json;
   t.truthy(findings, told(result));
   t.log(`${seconds} s: ${findings.map(({ id, nodes }) => `${id} on ${nodes}`).join("; ") || "no finding"}`);
-  t.true(seconds < VERDICT_SECONDS[commands.fabric], `the verdict took ${seconds} s`);
+  t.true(
+    seconds < VERDICT_SECONDS[commands.fabric],
+    `the verdict took ${seconds} s: ${JSON.stringify(findings)}`,
+  );
   t.deepEqual(await onAll(LEFTOVERS), ["", "", ""]);
   return { ...result, findings, said: JSON.stringify({ job, findings }, null, 1) };
 }
