@@ -2,7 +2,7 @@ import { groupBy } from "../text/groups.js";
 import type { Check } from "../verify/check.js";
 import { abilityTested, consequencesOf, type Ability } from "./abilities.js";
 import { LAYERS, type Finding } from "./finding.js";
-import { prepareInput, type DoctorInput, type Gathered } from "./input.js";
+import { nodesBehind, prepareInput, type DoctorInput, type Gathered } from "./input.js";
 import { confidenceOf, type Fault, type FollowUp, type Rule } from "./rule.js";
 import { RULES } from "./rules/index.js";
 import { withInvestigation } from "./trials/investigation.js";
@@ -45,7 +45,8 @@ export function diagnose(given: Gathered, rules: readonly Rule[] = RULES): Findi
     const ability = abilityTested(check);
     return (
       ability &&
-      found.find(({ losses }) => check.nodes.some((node) => losses.get(node)?.has(ability)))?.finding
+      found.find(({ losses }) => nodesBehind(input, check).some((node) => losses.get(node)?.has(ability)))
+        ?.finding
     );
   };
   const failed = input.checks.filter(({ status }) => status === "fail" || status === "skip");

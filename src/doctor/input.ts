@@ -1,5 +1,6 @@
 import type { PlaybookName } from "../../playbooks/index.js";
 import { pickFacts } from "../model/fact.js";
+import type { Check } from "../verify/check.js";
 import type { CheckResults } from "../verify/index.js";
 import type { MpiEvidence } from "../verify/mpi/job.js";
 import type { Port } from "../verify/nodes/ports.js";
@@ -114,6 +115,14 @@ export function portsOf({ nodes }: Pick<DoctorInput, "nodes">): NodePort[] {
 /** The playbook that sets the port's address and MTU. */
 export function networkPlaybook({ fabric }: Pick<Port, "fabric">): PlaybookName {
   return fabric.type === "infiniband" ? "ipoib" : "roce";
+}
+
+/** A job's check names the nodes on which it stopped, and a fault on any of its nodes may be why. */
+export function nodesBehind({ jobs }: DoctorInput, { id, status, nodes }: Check): readonly string[] {
+  const stopped = jobs.filter(
+    ({ whose, stuck }) => whose === "test" && nodes.some((node) => stuck.includes(node)),
+  );
+  return id === "mpi.job" && status === "fail" ? [...nodes, ...stopped.flatMap((job) => job.nodes)] : nodes;
 }
 
 /** The jobs that went wrong although no known fault is on their nodes. */

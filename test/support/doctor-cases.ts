@@ -120,13 +120,13 @@ function closerLook(device, { machine, routing, access, policy, doctorFacts, log
   };
 }
 
-/** `outcome` is absent for a pass, "tcp", "hung", or the words with which the job fails. */
+/** `outcome` is absent for a pass, "tcp", "hung", "hung elsewhere" than on the first node, or the words with which the job fails. */
 function jobResult({ hosts }, device, outcome) {
   const lane = outcome === "tcp" ? "tcp/eth0" : `rc_verbs/${device}:1`;
   const reached = outcome && outcome !== "tcp" ? ["started"] : ["started", "init", "message", "done"];
   const lines = hosts.flatMap(({ node }, rank) => [
     `[1.0] [${node}:7 :0] ucp_worker.c:1 UCX  INFO    ep_cfg[1]: tag(${lane})`,
-    ...reached.map(
+    ...(outcome === "hung elsewhere" && rank > 0 ? [] : reached).map(
       (mark) =>
         `provision-mpi ${mark} host=${node}.example.org/boot${node.slice(1)} rank=${rank} sent=4096 received=4096`,
     ),
@@ -144,7 +144,7 @@ function jobResult({ hosts }, device, outcome) {
   const counters = Object.fromEntries(
     hosts.map(({ node }) => [node, { before: at(0), after: at(outcome ? 0 : 2000) }]),
   );
-  const status = outcome === "hung" ? "deadline" : reached.length === 1 ? 1 : 0;
+  const status = ["hung", "hung elsewhere"].includes(outcome) ? "deadline" : reached.length === 1 ? 1 : 0;
   return {
     stage: "run",
     ranks: hosts.length,

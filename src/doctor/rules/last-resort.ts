@@ -1,7 +1,7 @@
 import { isAcceptable } from "../../verify/check.js";
 import { abilityTested } from "../abilities.js";
 import { differences } from "../differences.js";
-import { nodesNamedIn, unexplainedJobs, type DoctorInput } from "../input.js";
+import { nodesBehind, nodesNamedIn, unexplainedJobs, type DoctorInput } from "../input.js";
 import { type Advice, adviceFor, type Job } from "../jobs.js";
 import { complaint } from "../links.js";
 import { NARROW_DOWN_MPI, type Rule } from "../rule.js";
@@ -89,7 +89,7 @@ function unexplainedCheckRule(id: string, status: "fail" | "skip", about: string
           const nodes =
             status === "skip" && ability === "mpi"
               ? input.cluster.nodes.map(({ name }) => name)
-              : check.nodes;
+              : nodesBehind(input, check);
           return !input.explained(ability, ...nodes);
         })
         .map(({ id: check, nodes, summary, fix, reason, output = "" }) => ({

@@ -181,6 +181,15 @@ table(test, [
     /n2 → n1:50000\/tcp timed out.*inet\/site\/input has policy drop/,
   ],
   [
+    "that firewall explains a job that stopped only on the other nodes",
+    {
+      n1: drops("policy drop"),
+      callback: (_, to) => to === "n1" && "timed out",
+      job: () => "hung elsewhere",
+    },
+    "firewall.tcp n1",
+  ],
+  [
     "blocked TCP that no rule shows",
     { callback: (_, to) => to === "n1" && "timed out", job: () => "hung" },
     "launch.callback n1",
