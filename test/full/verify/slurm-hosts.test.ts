@@ -209,6 +209,7 @@ test.serial("nodes that no one partition can hold get an allocation in each", as
 test.serial("a reserved node is left alone, until its reservation is named", async (t) => {
   await slurm("scontrol create reservation Reservation=one StartTime=now Duration=60 Users=alice Nodes=c3");
   t.teardown(() => slurm("scontrol delete Reservation=one"));
+  await until(async () => /c3 reserved/.test(await slurm(NODE_STATES)), 60);
   t.regex(
     lines(await verifyNoticing(), "slurm.allocation").join("\n"),
     /^pass h2: .*\nskip h3: the node is in a reservation/,
