@@ -1,10 +1,13 @@
-import { execFile, spawn } from "node:child_process";
+import { execFile, execFileSync, spawn } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
 import { sh } from "../../src/text/shell.js";
+
+const MAD_TIMEOUTS_SOURCE = fileURLToPath(new URL("../stand-ins/mad-timeouts.c", import.meta.url));
 
 const PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const TOOLS =
@@ -152,7 +155,12 @@ export async function startFabric(names, { hosts, text, ...shape } = {}) {
     SIM_HOST: name,
     ...(server && { IBSIM_SERVER_NAME: server.address, IBSIM_SERVER_PORT: "7070" }),
   });
-  const preloaded = (words) => [...network, "env", `LD_PRELOAD=${library}`, ...words];
+  const preloaded = (words, ...first) => [
+    ...network,
+    "env",
+    `LD_PRELOAD=${[...first, library].join(":")}`,
+    ...words,
+  ];
   const managers = [];
 
   const run = (name, command) =>
@@ -173,7 +181,11 @@ export async function startFabric(names, { hosts, text, ...shape } = {}) {
     startManager(name, args = []) {
       const cache = join(directory, `cache-${name}`);
       const words = ["opensm", "--config", "/dev/null", "--log_file", `${cache}.log`, ...args];
-      managers.push(launch(preloaded(words), { ...client(name), OSM_CACHE_DIR: cache, OSM_TMP_DIR: cache }));
+      const shim = join(directory, "mad-timeouts.so");
+      if (!existsSync(shim)) execFileSync("cc", ["-shared", "-fPIC", "-o", shim, MAD_TIMEOUTS_SOURCE]);
+      managers.push(
+        launch(preloaded(words, shim), { ...client(name), OSM_CACHE_DIR: cache, OSM_TMP_DIR: cache }),
+      );
       return managers.at(-1);
     },
     async command(line) {

@@ -18,6 +18,15 @@ function isBoundByCpu(fabric: Fabric, { bandwidthGbps = 0, rateGbps = 0 }: PortR
   return fabric.type === "soft-roce" || bandwidthGbps < LEAST_SHARE_OF_RATE * rateGbps;
 }
 
+/** Where one of these has failed, a lower figure is its consequence. */
+const SLOWS_PORTS: readonly Check["id"][] = [
+  "rdma.rate",
+  "rdma.pcie",
+  "rdma.errors",
+  "ib.errors",
+  "ib.links",
+];
+
 const SAVE_AGAIN = "If that was intended, save a new baseline.";
 
 /** `earlier` are this run's other checks. What they fail already is not failed twice. */
@@ -29,9 +38,7 @@ export function judgeBaseline(
 ): Check[] {
   const failing = earlier.filter(({ status }) => status === "fail");
   const knownCables = new Set(failing.flatMap(({ cables = [] }) => cables.map(({ ends }) => ends.join(" "))));
-  const knownSlow = new Set(
-    failing.flatMap(({ id, nodes }) => (id === "rdma.rate" || id === "rdma.pcie" ? nodes : [])),
-  );
+  const knownSlow = new Set(failing.flatMap(({ id, nodes }) => (SLOWS_PORTS.includes(id) ? nodes : [])));
   const knownDown = new Set(failing.flatMap(({ id, nodes }) => (id === "rdma.port" ? nodes : [])));
   const asked = new Set([...tested.reachable, ...tested.unreachable].map(({ node }) => node.name));
   const checks = tested.cluster.fabrics.flatMap((fabric): Check[] => {
@@ -71,7 +78,8 @@ export function judgeBaseline(
           ? []
           : [warn("the baseline is of a run that was not accepted", "Save a new one from a run that is.")]),
         ...comparePorts(fabric, baseline, ports, knownSlow, after.cables !== undefined),
-        ...(baseline.ports.some((port) => port.fabric === fabric.name && !isBoundByCpu(fabric, port))
+        ...(!nodes.some((node) => knownSlow.has(node)) &&
+        baseline.ports.some((port) => port.fabric === fabric.name && !isBoundByCpu(fabric, port))
           ? compareBisection(before, after)
           : []),
       ]),

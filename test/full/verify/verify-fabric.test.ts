@@ -37,11 +37,10 @@ async function start(t, links = {}) {
   return fabric;
 }
 
-async function startStandby(fabric, master) {
+async function startStandby(fabric) {
   const standby = fabric.startManager("h2", ["--priority", "14"]);
   const isKnown = async () => (await fabric.run("h3", "saquery SMIR")).stdout.includes(fabric.guid("h2"));
-  // A master that misses the standby's one trap learns of it only in a heavy sweep.
-  await until("the master knows the standby", async () => (await isKnown()) || !master.child.kill("SIGHUP"));
+  await until("the master knows the standby", isKnown);
   await until("it stands by", async () => (await fabric.run("h2", "sminfo -D 0")).stdout.includes("STANDBY"));
   return standby;
 }

@@ -60,6 +60,12 @@ for (const [id, title, now, ...faults] of [
   });
 }
 
+test("a port whose cable has failed already is not called slower as well", (t) => {
+  const { tested, measurements } = measure({ gbps: (node) => (node === "n3" ? 30 : 95) });
+  const noisy = [{ id: "rdma.errors", status: "fail", nodes: ["n3"] }];
+  expectFaults(t, judgeBaseline(tested, BASELINE, measurements, noisy), "baseline.ports", []);
+});
+
 test("a port that the CPU held far below its rate may vary by half", (t) => {
   const baseline = baselineOf("test", true, measure({ gbps: () => 10 }).measurements);
   const judge = (gbps) => {
