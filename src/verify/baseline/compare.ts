@@ -8,12 +8,13 @@ import type { TestedCluster } from "../nodes/tested-cluster.js";
 import type { Baseline } from "./file.js";
 import type { CableRecord, FabricRecord, Measurements, PortRecord } from "./measurements.js";
 
-/** Of the baseline's figure. One that the link or the bus sets repeats within a few percent, while routes and CPUs vary. */
-const LEAST_SHARE = { ofLink: 0.9, ofCpu: 0.5, bisection: 0.75 };
+/** Of the baseline's figure. One that the link or the bus sets repeats within a few percent, while routes vary. */
+const LEAST_SHARE = { ofLink: 0.9, bisection: 0.75 };
 
 /** Even an old bus carries this much of a port's rate. */
 const LEAST_SHARE_OF_RATE = 0.2;
 
+/** Such a figure varies severalfold with the node's load, and says nothing of the fabric. */
 function isBoundByCpu(fabric: Fabric, { bandwidthGbps = 0, rateGbps = 0 }: PortRecord): boolean {
   return fabric.type === "soft-roce" || bandwidthGbps < LEAST_SHARE_OF_RATE * rateGbps;
 }
@@ -209,7 +210,7 @@ function comparePorts(
         ),
       );
     }
-    if (!isBelow("bandwidthGbps", LEAST_SHARE[isBoundByCpu(fabric, before) ? "ofCpu" : "ofLink"])) return [];
+    if (isBoundByCpu(fabric, before) || !isBelow("bandwidthGbps", LEAST_SHARE.ofLink)) return [];
     const summary = `${port.device} reaches ${figure(port.bandwidthGbps ?? 0)} Gb/s at best, expected about ${figure(before.bandwidthGbps ?? 0)} as in the baseline`;
     return slower(
       warn(
@@ -221,9 +222,15 @@ function comparePorts(
   if (pairs.length === 0)
     return [warn("the baseline has none of these ports", "Give a baseline of this cluster.")];
   const date = baseline.at.slice(0, 10);
-  return changes.length > 0
-    ? changes
-    : [pass([`${counted(pairs.length, "port")} as fast as on ${date}`, ...versionChanges(pairs)].join("; "))];
+  const unmeasured = pairs.some(({ before }) => isBoundByCpu(fabric, before))
+    ? ["bandwidth that the CPUs limit is not compared"]
+    : [];
+  const summary = [
+    `${counted(pairs.length, "port")} as fast as on ${date}`,
+    ...unmeasured,
+    ...versionChanges(pairs),
+  ];
+  return changes.length > 0 ? changes : [pass(summary.join("; "))];
 }
 
 function versionChanges(pairs: readonly { port: PortRecord; before: PortRecord }[]): string[] {

@@ -66,14 +66,15 @@ test("a port whose cable has failed already is not called slower as well", (t) =
   expectFaults(t, judgeBaseline(tested, BASELINE, measurements, noisy), "baseline.ports", []);
 });
 
-test("a port that the CPU held far below its rate may vary by half", (t) => {
+test("a bandwidth that the CPU held far below the port's rate is not compared, and the check says so", (t) => {
   const baseline = baselineOf("test", true, measure({ gbps: () => 10 }).measurements);
-  const judge = (gbps) => {
-    const { tested, measurements } = measure({ gbps: (node) => (node === "n3" ? gbps : 10) });
-    return judgeBaseline(tested, baseline, measurements, []);
-  };
-  expectFaults(t, judge(6), "baseline.ports", []);
-  expectFaults(t, judge(4), "baseline.ports", ["warn n3", /4 Gb\/s at best, expected about 10/]);
+  const { tested, measurements } = measure({ gbps: (node) => (node === "n3" ? 4 : 10) });
+  const ports = judgeBaseline(tested, baseline, measurements, []).filter(({ id }) => id === "baseline.ports");
+  t.deepEqual(
+    ports.map(({ status }) => status),
+    ["pass"],
+  );
+  t.regex(ports[0].summary, /is not compared/);
 });
 
 test("a port of the baseline that is gone fails, and a baseline that was not accepted warns", (t) => {
