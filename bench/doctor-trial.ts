@@ -1,5 +1,5 @@
 // Puts each fault of a file into the applied soft-RoCE lab, and prints the doctor's first finding beside the true cause.
-// docs/reference/doctor.md has the method. Usage: tsx bench/doctor-trial.ts FILE [NUMBER...]
+// docs/development.md has the method. Usage: tsx bench/doctor-trial.ts FILE [NUMBER...]
 import { readFileSync } from "node:fs";
 import type { Finding } from "../src/doctor/finding.js";
 import { sh } from "../src/text/shell.js";
