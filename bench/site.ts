@@ -1,13 +1,15 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { stringify } from "yaml";
+import { $ } from "zx";
+import type { RunReport } from "../src/model/run-report.js";
 import { sh } from "../src/text/shell.js";
 import { BUILT_IN_NAMES } from "../playbooks/index.js";
 import { fakeAdapters } from "../test/stand-ins/sysfs.js";
 import { BIN } from "../test/support/cli.js";
 import { startHosts } from "../test/support/hosts.js";
 import { delayingRelay } from "./delay.js";
-import { COUNT_ROUND_TRIPS, timed, type Command } from "./meter.js";
+import { COUNT_ROUND_TRIPS, type Command } from "./meter.js";
 
 export interface Host {
   readonly name: string;
@@ -116,9 +118,17 @@ export function provision({ inventory, playbooks, directory }: Site, ...words: s
   };
 }
 
-/** Throws unless `plan` finds nothing to change, and the job user can use what was set up. */
+/** Ansible is spared the links of `MPI_HOME`, since `plan --export` gives only files. */
+const SPARED = /\bmpi-home:/;
+
+/** Throws unless `plan` finds nothing else to change, and the job user can use what was set up. */
 export async function checkEndState(site: Site): Promise<void> {
-  await timed(provision(site, "plan"));
+  const { words, env } = provision(site, "plan", "--json", "--no-diff");
+  const plan = await $({ env: { ...process.env, ...env }, nothrow: true, quiet: true })`${words}`;
+  const isInOrder = ({ status, changes }: RunReport["nodes"][number]): boolean =>
+    ["unchanged", "pending"].includes(status) && changes.every(({ id }) => SPARED.test(id));
+  if (!plan.json<RunReport>().nodes.every(isInOrder))
+    throw new Error(`the hosts are not in order:\n${plan.stdout}`);
   const [first, last] = [site.hosts[0], site.hosts.at(-1)];
   if (!first || !last) throw new Error("there is no host to check");
   const uses = [
