@@ -77,10 +77,10 @@ function lastPid({ pid }: Host): number {
   return Number($.sync`nsenter --target ${pid} --pid cat /proc/sys/kernel/ns_last_pid`.stdout);
 }
 
-function bytesOf({ root }: Host): number {
-  const read = (name: string): number =>
-    Number(readFileSync(`${root}/sys/class/net/eth0/statistics/${name}`));
-  return read("rx_bytes") + read("tx_bytes");
+function bytesOf({ pid }: Host): number {
+  const figures = /eth0:(.*)/.exec(readFileSync(`/proc/${pid}/net/dev`, "utf8"))?.[1]?.match(/\d+/g) ?? [];
+  const [received, sent] = [figures[0], figures[8]];
+  return Number(received) + Number(sent);
 }
 
 /** The CPU time of the hosts' processes and of the children that those have outlived. */
