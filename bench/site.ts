@@ -127,7 +127,7 @@ export async function checkEndState(site: Site): Promise<void> {
   const plan = await $({ env: { ...process.env, ...env }, nothrow: true, quiet: true })`${words}`;
   const isInOrder = ({ status, changes }: RunReport["nodes"][number]): boolean =>
     ["unchanged", "pending"].includes(status) && changes.every(({ id }) => SPARED.test(id));
-  if (!plan.json<RunReport>().nodes.every(isInOrder))
+  if (!(JSON.parse(plan.stdout) as RunReport).nodes.every(isInOrder))
     throw new Error(`the hosts are not in order:\n${plan.stdout}`);
   const [first, last] = [site.hosts[0], site.hosts.at(-1)];
   if (!first || !last) throw new Error("there is no host to check");
