@@ -60,7 +60,7 @@ const program = new Command("npm run bench --")
     (text) => Math.max(1, wholeNumber(text)),
     5,
   )
-  .option("--planning <nodes>", "nodes to validate and plan on recorded facts, or 0", wholeNumber, 5000)
+  .option("--planning <nodes>", "nodes to validate and plan on recorded facts, or 0", wholeNumber, 1000)
   .addOption(
     new Option("--lab", "also measure in the InfiniBand lab, which it brings up or resets").conflicts(
       "verifyBeside",

@@ -37,10 +37,13 @@ async function start(t, links = {}) {
   return fabric;
 }
 
-async function startStandby(fabric) {
+async function startStandby(fabric, master) {
   const standby = fabric.startManager("h2", ["--priority", "14"]);
   const isKnown = async () => (await fabric.run("h3", "saquery SMIR")).stdout.includes(fabric.guid("h2"));
-  await until("the master knows the standby", isKnown);
+  // A master whose question to the starting standby got no answer asks again only in a heavy sweep.
+  await until("the master knows the standby", () =>
+    until("it is listed", isKnown, 6).catch(() => !master.child.kill("SIGHUP")),
+  );
   await until("it stands by", async () => (await fabric.run("h2", "sminfo -D 0")).stdout.includes("STANDBY"));
   return standby;
 }
@@ -78,7 +81,7 @@ test.serial("a healthy fabric passes, until its standby and then its master end"
   const fabric = await start(t);
   const master = fabric.startManager("h1", ["--priority", "15"]);
   await until("the ports are active", async () => (await fabric.state("h3")) === "Active");
-  const standby = await startStandby(fabric);
+  const standby = await startStandby(fabric, master);
 
   const [managers, links] = await diagnose();
   t.like(managers, { id: "ib.manager", status: "pass" });
@@ -120,9 +123,9 @@ test.serial(
     const text = fatTree({ leaves: 36, spines: 8, hosts: 28, links });
     const fabric = await startFabric(ALL.split(","), { hosts: hosts.nodes, text });
     t.teardown(() => fabric.stop());
-    fabric.startManager("h1", ["--priority", "15"]);
+    const master = fabric.startManager("h1", ["--priority", "15"]);
     await until("the ports are active", async () => (await fabric.state("h3")) === "Active", 300);
-    await startStandby(fabric);
+    await startStandby(fabric, master);
     await fabric.command('PerformanceSet "leaf30"[33] PortCounters.LinkDownedCounter=120');
 
     const started = Date.now();
