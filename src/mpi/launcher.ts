@@ -9,8 +9,6 @@ export interface JobRequest {
   readonly tag: string;
   /** Runs ssh on every node, and has the tag in its name. */
   readonly taggedSsh: string;
-  /** A folder for the launcher's own files, with the same path on every node. */
-  readonly folder: string;
   /** It runs in an allocation, and starts its helpers with srun. */
   readonly isInSlurm?: boolean;
 }

@@ -116,6 +116,8 @@ export const MPI_FAMILIES = {
     library: /libmpi\.so\.(20|40)\b|libopen-pal/,
     /** The variables that its launcher takes to the other nodes. */
     forwarded: /^(OMPI|PRTE)_/,
+    /** What its launcher starts on the other nodes. A release has one of them. */
+    daemons: ["orted", "prted"],
     usesHydra: false,
     slurmMpiType: "pmix",
   },
@@ -123,6 +125,7 @@ export const MPI_FAMILIES = {
     title: "MPICH, MVAPICH or Intel MPI",
     library: /libmpich\w*\.so|libmpi\.so\.12\b/,
     forwarded: /^/,
+    daemons: ["hydra_pmi_proxy", "pmi_proxy"],
     usesHydra: true,
     slurmMpiType: "pmi2",
   },

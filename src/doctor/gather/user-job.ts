@@ -17,6 +17,7 @@ import {
 } from "../../verify/nodes/tested-cluster.js";
 import type { ToolRun } from "../../verify/run-tool.js";
 import { hangScript, readWaits, type Wait } from "./hang.js";
+import { type ProgramCopy, readProgramCopy } from "./program-copy.js";
 import { readShellView, type ShellView, shellViewScript } from "./shell-view.js";
 
 const RECORDER = "launch-recorder";
@@ -52,8 +53,8 @@ export interface RecordedLaunch {
   readonly shell: ShellView;
   /** The absolute path of the program that the launcher was given. */
   readonly program?: string;
-  /** By node. A node that lacks the file has no `checksum`. */
-  readonly copies: Readonly<Record<string, { readonly checksum?: string; readonly ldd: string }>>;
+  /** By node. */
+  readonly copies: Readonly<Record<string, ProgramCopy>>;
 }
 
 interface JobProcess {
@@ -216,13 +217,9 @@ async function inspect(
   const program = of("path").flat()[0] || undefined;
   const libraries = shell.settings.findLast(({ name }) => name === "LD_LIBRARY_PATH")?.value ?? "";
   if (program === undefined) return { words, shell, copies: {} };
-  const looks = await onAll(
-    sh`[ -x ${program} ] && cksum <${program} && LD_LIBRARY_PATH=${libraries} ldd ${program} 2>&1`,
-  );
+  const looks = await onAll(shellScript("src/doctor/gather/program-copy.sh", { program, libraries }));
   const copies = looks.flatMap(({ output, status }, at) =>
-    typeof status === "number"
-      ? [[nodes[at] ?? "", { checksum: /^(\d+) \d+$/m.exec(output)?.[1], ldd: output }] as const]
-      : [],
+    typeof status === "number" ? [[nodes[at] ?? "", readProgramCopy(output)] as const] : [],
   );
   return { words, shell, program, copies: Object.fromEntries(copies) };
 }

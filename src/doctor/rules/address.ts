@@ -6,6 +6,9 @@ import { networkPlaybook, portsOf } from "../input.js";
 import { endsOf, failedLinks } from "../links.js";
 import { failedOrWarned, faultOf, nodeRule, portRule, type Rule } from "../rule.js";
 
+/** Below this, even the packets that set a connection up may not fit. */
+const LEAST_MTU_FOR_SMALL_PACKETS = 576;
+
 export const addressRules: readonly Rule[] = [
   nodeRule({
     id: "address.duplicate",
@@ -152,6 +155,7 @@ export const addressRules: readonly Rule[] = [
           return {
             nodes: [node.name],
             severity: isOnlyUnlike ? "warning" : "error",
+            breaks: holder.mtu < LEAST_MTU_FOR_SMALL_PACKETS ? ["ip"] : undefined,
             cause:
               "the node's MTU (its largest packet) differs from the fabric's, so large messages are lost",
             evidence: [`${node.name}: ${holder.name} has MTU ${holder.mtu}, expected ${wanted}`],

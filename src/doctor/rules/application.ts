@@ -15,13 +15,39 @@ const NOT_FOUND =
 export const applicationRules: readonly Rule[] = [
   programRule("app.not-found", "The program is missing on some nodes", ({ program, copies }, job) =>
     Object.entries(NOT_FOUND.test(job.output) ? copies : {})
-      .filter(([, { checksum }]) => checksum === undefined)
+      .filter(([, { checksum, obstacle, isUnreadable }]) => !checksum && !obstacle && !isUnreadable)
       .map(([node]) => ({
         nodes: [node],
         cause: "the program is not on this node, and launchers do not copy it",
-        evidence: [`${node}: no ${program} that the user can run, expected it on every node of the job`],
+        evidence: [`${node}: no ${program}, expected it on every node of the job`],
         fix: "Copy the program to the same path on every node, or keep it in a shared folder.",
       })),
+  ),
+  programRule(
+    "app.no-access",
+    "A mode or a noexec mount keeps the job user from running the program",
+    ({ program, copies }, job) =>
+      Object.entries(
+        NOT_FOUND.test(job.output) || /Permission denied/.test(job.output) ? copies : {},
+      ).flatMap(([node, { obstacle }]) => {
+        if (!obstacle) return [];
+        const [cause, fix] =
+          obstacle.kind === "noexec"
+            ? [
+                `${obstacle.point} is mounted noexec`,
+                `Mount ${obstacle.point} without noexec, also in /etc/fstab, or keep the program elsewhere.`,
+              ]
+            : [
+                `${obstacle.path} has mode ${obstacle.mode} and the owner ${obstacle.owner}`,
+                `Give the job user the right to execute ${obstacle.path}, with chmod +x.`,
+              ];
+        return {
+          nodes: [node],
+          cause: `the job user may not run the program, because ${cause}`,
+          evidence: [`${node}: the job user may not run ${program}, expected that on every node of the job`],
+          fix,
+        };
+      }),
   ),
   programRule(
     "app.static",

@@ -1,3 +1,4 @@
+import { MPI_FAMILIES } from "../../mpi/stack.js";
 import { commonest, groupBy } from "../../text/groups.js";
 import { inSubnet, withoutPrefix } from "../../text/ipv4.js";
 import { type DoctorInput, type ExaminedNode, unexplainedJobs } from "../input.js";
@@ -41,7 +42,7 @@ const OBSTACLES = [
 ] as const;
 
 const INTERFACE_SETTINGS = /^((OMPI|PRTE)_MCA_(oob_tcp|btl_tcp|prte)_if_include|(I_MPI_)?HYDRA_IFACE)$/;
-const DAEMONS = ["orted", "prted", "hydra_pmi_proxy", "pmi_proxy"];
+const DAEMONS = Object.values(MPI_FAMILIES).flatMap(({ daemons }) => daemons);
 
 export const launchRules: readonly Rule[] = [
   {

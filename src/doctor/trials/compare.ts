@@ -7,6 +7,7 @@ export interface References {
   readonly peers: ReadonlyMap<string, Conditions>;
   /** From the last verify that passed: the node itself or, if it has no record, the others. */
   readonly earlier: readonly Conditions[];
+  readonly hasOwnRecord?: boolean;
 }
 
 export interface Difference {
@@ -21,9 +22,9 @@ export interface Difference {
 }
 
 /** The conditions in which a node is unlike all that works. What differs among healthy nodes too is left out. */
-export function compare(own: Conditions, { peers, earlier }: References): Difference[] {
+export function compare(own: Conditions, { peers, earlier, hasOwnRecord }: References): Difference[] {
   const all = [own, ...peers.values(), ...earlier];
-  return KINDS.flatMap((kind) =>
+  return KINDS.filter((kind) => kind !== "identity" || hasOwnRecord).flatMap((kind) =>
     [...new Set(all.flatMap(({ values }) => Object.keys(values[kind] ?? {})))].flatMap((name) => {
       const known = (some: Iterable<Conditions>): string[] =>
         [...some].flatMap((one) => valueOf(one, kind, name) ?? []);

@@ -7,8 +7,13 @@ import type { JobHost } from "../../verify/mpi/workspace.js";
 import type { Sessions } from "../../verify/nodes/tested-cluster.js";
 import { attempt } from "../../verify/run-tool.js";
 
-const SHELL_KINDS = ["variable", "limit", "program", "library"] as const;
-const NODE_KINDS = ["sysctl", "module", "mount", "cgroup", "route", "filter", "listener", "process"] as const;
+const SHELL_KINDS = ["variable", "limit", "program", "library", "login"] as const;
+
+/** An "identity", such as the host name, is compared only with the node's own past. */
+const NODE_KINDS = [
+  ...(["sysctl", "module", "mount", "cgroup", "route", "filter", "listener", "process"] as const),
+  ...(["interface", "machine", "identity"] as const),
+];
 
 /** A file has two: nodes with their own keys agree on the mode, and not on the content. */
 export const KINDS = ["content", "mode", ...SHELL_KINDS, ...NODE_KINDS] as const;
@@ -98,9 +103,11 @@ const PASSING: Readonly<Partial<Record<Kind, RegExp>>> = {
   sysctl:
     /(-state|-nr|\/nr|_count|_last_pid|hostname|_sample_rate|_key|_secret)$|\/(random|quota|sched_domain|keys|binfmt_misc)\//,
   mount: /^\/run\/(user|credentials|netns)\/|\/(docker|containers|kubelet|snap)\/|binfmt_misc/,
+  interface: /\b(veth|cali|lxc|tap|vnet)/,
+  identity: /\b(veth|cali|lxc|tap|vnet)/,
   module: /_diag$|^(overlay|nf_tables|nfnetlink|libcrc32c)$/,
   listener: /^UDP port \d{5}/,
-  process: /^(sshd.*|sudo|bash|sh|sleep|timeout|systemd|\(sd-pam\))$/,
+  process: /^(sshd.*|sudo|bash|sh|sleep|timeout|systemd|\(sd-pam\)|rping|ib_\w+|mpi-check)$/,
 };
 
 const LIST_SECONDS = 60;
@@ -223,7 +230,9 @@ function plainValue(kind: Kind, value: string): string {
   const [type, options = ""] = value.split(" ");
   return [
     type,
-    ...options.split(",").filter((one) => /^(ro|noexec|nodev|size=.*|hidepid=.*)$/.test(one)),
+    ...options
+      .split(",")
+      .filter((one) => /^(ro|noexec|nodev|size=.*|hidepid=.*|full|no-inodes-left)$/.test(one)),
   ].join(" ");
 }
 

@@ -49,6 +49,7 @@ leave_cgroup() {
   for file in /sys/fs/cgroup/{.,devices,memory,pids,cpuset,cpu,rdma}/cgroup.procs; do [ ! -e "$file" ] || echo $$ >"$file"; done
 }
 raise_limit() { prlimit --pid $$ "--$1=$2:" || prlimit --pid $$ "--$1=$2"; }
+set_in_own_ipc() { [[ ! /proc/$$/ns/ipc -ef /proc/1/ns/ipc ]] && echo "$2" >"$1"; }
 fresh_mount() { mount -n -t tmpfs -o mode=1777 trial "$1"; }
 # With `bind`, only this namespace's view of the mount changes.
 allow_on_mount() { mount -n -o "remount,bind,$2" "$1"; }

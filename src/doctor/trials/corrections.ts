@@ -36,6 +36,7 @@ export type Correction =
   | { readonly kind: "variable"; readonly name: string; readonly value?: string }
   | { readonly kind: "library"; readonly path: string }
   | { readonly kind: "limit"; readonly name: string; readonly value: string }
+  | { readonly kind: "ipc-setting"; readonly path: string; readonly value: string; readonly seen: string }
   | { readonly kind: "fresh-mount"; readonly point: string }
   | { readonly kind: "mount-flags"; readonly point: string; readonly flags: readonly string[] }
   | { readonly kind: "cgroup" };
@@ -64,7 +65,8 @@ echo $! >${folder}/namespace`;
   const whole = ["{", holder, ...(corrections.length > 0 ? prepare : []), script, "} </dev/null"].join("\n");
   // The user's start-up files run in there, and must not get root from a sudoers file or a PAM line that was left out.
   const guard = foldersOf(corrections).length > 0 ? ["setpriv", "--no-new-privs"] : [];
-  return sh`printf %s ${whole} | unshare --mount --propagation private ${guard} bash`;
+  const ipc = corrections.some(({ kind }) => kind === "ipc-setting") ? ["--ipc"] : [];
+  return sh`printf %s ${whole} | unshare ${ipc} --mount --propagation private ${guard} bash`;
 }
 
 /** The folders over which these lay a layer. */
@@ -72,9 +74,12 @@ export function foldersOf(corrections: readonly Correction[]): string[] {
   return corrections.flatMap((one) => ("folder" in one ? one.folder : []));
 }
 
-/** The same layers, with nothing in them. */
+/** The same layers and namespaces, with nothing put right in them. */
 export function withoutEffect(corrections: readonly Correction[]): Correction[] {
-  return foldersOf(corrections).map((folder) => ({ kind: "empty-layer", folder, path: folder }));
+  return [
+    ...foldersOf(corrections).map((folder) => ({ kind: "empty-layer" as const, folder, path: folder })),
+    ...corrections.flatMap((one) => (one.kind === "ipc-setting" ? { ...one, value: one.seen } : [])),
+  ];
 }
 
 /** Bash for the job user's own shell, with the corrections that come after the login. */
@@ -93,6 +98,8 @@ function processCall(correction: Correction): string[] {
       return ["leave_cgroup"];
     case "limit":
       return [sh`raise_limit ${correction.name.toLowerCase()} ${correction.value}`];
+    case "ipc-setting":
+      return [sh`set_in_own_ipc ${correction.path} ${correction.value}`];
     case "fresh-mount":
       return [sh`fresh_mount ${correction.point}`];
     case "mount-flags":

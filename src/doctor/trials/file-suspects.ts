@@ -9,6 +9,10 @@ import type { Comparison, Draft } from "./suspect.js";
 
 const MOST_LINES_OF_A_FILE = 200;
 
+/** These take effect at a boot or through a command, so hiding one from a process shows nothing. */
+const NOT_READ_BY_JOBS =
+  /^\/etc\/(sysctl|modprobe\.d|modules|udev|systemd|fstab|nftables|network|netplan|tmpfiles\.d|ld\.so\.conf)/;
+
 export function isText(content: string): boolean {
   return !content.includes("\0");
 }
@@ -19,7 +23,7 @@ function placeOf(
   isFolder = false,
 ): { path: string; folder: string } | undefined {
   const folder = folderFor(path, home, (one) => valueOf(own, "mode", one) !== ABSENT, isFolder);
-  return folder === undefined ? undefined : { path, folder };
+  return folder === undefined || NOT_READ_BY_JOBS.test(path) ? undefined : { path, folder };
 }
 
 export function modeDrafts({ name: path, value, expected }: Difference, comparison: Comparison): Draft[] {
@@ -75,8 +79,9 @@ export function contentDrafts({ name: path, value, expected }: Difference, compa
 
   const whole = { text: path, path, isWholeFile: lines.length > 0 || expected === ABSENT };
   if (expected === ABSENT) {
+    const mode = modeOf(valueOf(comparison.own, "mode", path));
     const words = {
-      cause: `${path} exists`,
+      cause: `${path} exists${mode?.type === "d" ? `, with mode ${mode.bits} and the owner ${mode.owner}` : ""}`,
       expected: "no such file",
       tried: `${path} hidden`,
       fix: `Remove ${path}.`,

@@ -21,7 +21,7 @@ import { cleanSuspectsOf, suspectsOf } from "./suspects.js";
 import { canBeTried, correctionsOf, type Trial, tryOut } from "./try-out.js";
 
 /** These can fail on a healthy node, whose MPI does without them. */
-const OPTIONAL: readonly SmallTest[] = ["device", "ucx"];
+const OPTIONAL: readonly SmallTest[] = ["device", "ucx", "daemon"];
 
 /** A login over pipes has no address, so such a line stops it whether or not it stops real ones. */
 const BY_ADDRESS = /\bfrom=|\w@[\w*?]|\bMatch\b|\b\d+\.\d+\.[\d*]/;
@@ -74,7 +74,7 @@ export async function investigateBetweenNodes(
   failedPairs: readonly (readonly string[])[],
 ): Promise<Investigation> {
   const { lead, bench, hosts } = survey;
-  const symptom = { said: lead.said, isLogin: false };
+  const symptom = { said: lead.said, isLogin: lead.withoutLogin.length > 0, isBetweenNodes: true };
   // Either end may be at fault, so each node is compared with the others, and by itself with its past.
   const comparisons = await comparisonsOf(survey, hosts, symptom, (host) => {
     const others = hosts.filter((other) => other !== host);
@@ -86,7 +86,15 @@ export async function investigateBetweenNodes(
   });
   const failure = lead.failedJob;
   const batches = batchesOf(survey, comparisons, symptom, failure);
-  const found = { nodes: lead.nodes, working: [], examined: namesOf(hosts), suspects: batches[0], failure };
+  const { nodes, isOnlyCompared } = lead;
+  const found = {
+    nodes,
+    working: [],
+    examined: namesOf(hosts),
+    suspects: batches[0],
+    failure,
+    isOnlyCompared,
+  };
   const pair = pairFor(survey, batches[0][0]?.nodes[0] ?? lead.nodes[0], failedPairs);
   if (!failure || bench.launch.slurm || pair.length < 2) return found;
 
@@ -145,6 +153,7 @@ function referencesOf(
   return {
     peers: new Map(peers.map((peer) => [peer.testedNode.name, peer.conditions])),
     earlier: own ? [own] : [...recorded.values()],
+    hasOwnRecord: own !== undefined,
   };
 }
 

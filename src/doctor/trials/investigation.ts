@@ -8,6 +8,10 @@ import type { SuspectWords } from "./suspect.js";
 
 const MOST_OWN_LINES = 6;
 const MOST_SUSPECTS_SHOWN = 4;
+const MOST_ORIGINS_SHOWN = 2;
+
+/** In points of likelihood: what it gives a suspect that it has changed since verify last passed. */
+const CLEAR_LEAD = 3;
 
 /** A proof that needs more corrections than this was cut short, and only narrows the cause down. */
 const MOST_IN_A_PROOF = 3;
@@ -32,13 +36,28 @@ export interface Investigation {
   readonly works?: string;
   /** The trial leaves a doubt: the job was not seen to run, or the time ran out. */
   readonly isPartial?: boolean;
+  /** Nothing was run, as no test of ours shows the fault. */
+  readonly isOnlyCompared?: boolean;
 }
 
-/** A fault from the job user's access upwards, whose cause no rule is sure of. */
-export function needsTrials({ severity, confidence, layer }: Finding): boolean {
-  return (
-    severity === "error" && confidence === "suspected" && LAYERS.indexOf(layer) >= LAYERS.indexOf("access")
-  );
+/** A fault whose cause no rule is sure of. */
+function isUnsure({ severity, confidence }: Finding): boolean {
+  return severity === "error" && confidence === "suspected";
+}
+
+/** Such a fault from the job user's access upwards. What lies below cannot be put right for one process. */
+export function needsTrials(finding: Finding): boolean {
+  return isUnsure(finding) && isAboveNetwork(finding);
+}
+
+function isAboveNetwork({ layer }: Finding): boolean {
+  return LAYERS.indexOf(layer) >= LAYERS.indexOf("access");
+}
+
+/** Where there is nothing to try: a fault with no sure cause, or else one that a node's files may have brought about. */
+export function findingToCompare(findings: readonly Finding[]): Finding | undefined {
+  const isOfSoftware = (one: Finding): boolean => one.layer === "driver" || isAboveNetwork(one);
+  return findings.find(isUnsure) ?? findings.find((one) => one.severity === "error" && isOfSoftware(one));
 }
 
 /** The finding keeps its id, which says what fails, and gets the cause. */
@@ -47,16 +66,57 @@ export function withInvestigation(
   investigation: Investigation,
   drift?: readonly Drift[],
 ): Finding[] {
-  const open = findings.filter(needsTrials);
+  const open = investigation.isOnlyCompared
+    ? [findingToCompare(findings) ?? []].flat()
+    : findings.filter(needsTrials);
   const subject =
     open.find(({ nodes }) => nodes.some((node) => investigation.nodes.includes(node))) ?? open[0];
   if (!subject) return [...findings];
-  const explained = explain(subject, investigation, drift);
+  const explained = isUnsure(subject)
+    ? explain(subject, investigation, drift)
+    : withOrigins(subject, investigation);
   const isRepeat = (other: Finding): boolean =>
     explained.confidence === "proven" &&
     open.includes(other) &&
     other.nodes.every((node) => explained.nodes.includes(node));
   return findings.flatMap((one) => (one === subject ? explained : isRepeat(one) ? [] : one));
+}
+
+function listed(some: readonly SuspectWords[], lead: string): string[] {
+  return some
+    .slice(0, MOST_SUSPECTS_SHOWN)
+    .map(
+      ({ nodes, cause, expected }) => `${foldNames(nodes)}: ${lead}${cause}${expected && `; ${expected}`}`,
+    );
+}
+
+/** A rule has seen what is wrong. What sets its nodes apart may show where that comes from. */
+function withOrigins(finding: Finding, { suspects }: Investigation): Finding {
+  const told = [finding.cause, ...finding.evidence].join("\n");
+  const origins = suspects.filter(
+    ({ nodes, path, cause, isMentioned, isRelated }) =>
+      (isMentioned || isRelated) &&
+      nodes.some((node) => finding.nodes.includes(node)) &&
+      !told.includes(`${path ?? cause} `),
+  );
+  return {
+    ...finding,
+    evidence: [...finding.evidence, ...listed(origins.slice(0, MOST_ORIGINS_SHOWN), "also, ")],
+  };
+}
+
+/** The first suspect, if enough speaks for it to be named without a proof. */
+function likeliestOf(
+  [first, ...others]: readonly SuspectWords[],
+  isOnlyCompared = false,
+): SuspectWords | undefined {
+  if (!first || first.isMentioned) return first;
+  const rivals = others.filter(
+    ({ likelihood, path }) =>
+      first.likelihood - likelihood < CLEAR_LEAD && (path === undefined || path !== first.path),
+  );
+  // The user's program can fail by itself, on nodes that differ in harmless ways.
+  return rivals.length < MOST_IN_A_PROOF && (first.isRelated || !isOnlyCompared) ? first : undefined;
 }
 
 function explain(finding: Finding, investigation: Investigation, drift: readonly Drift[] = []): Finding {
@@ -71,12 +131,6 @@ function explain(finding: Finding, investigation: Investigation, drift: readonly
     ...ownWords(failure?.output ?? ""),
     ...describeWaits(waits),
   ];
-  const listed = (some: readonly SuspectWords[], lead: string): string[] =>
-    some
-      .slice(0, MOST_SUSPECTS_SHOWN)
-      .map(
-        ({ nodes, cause, expected }) => `${foldNames(nodes)}: ${lead}${cause}${expected && `; ${expected}`}`,
-      );
   const others = suspects.filter((one) => !proof.some(({ cause }) => cause === one.cause));
 
   if (proof.length > 0 && proof.length <= MOST_IN_A_PROOF) {
@@ -122,15 +176,15 @@ function explain(finding: Finding, investigation: Investigation, drift: readonly
       fix: outsider.fix,
       playbooks: undefined,
     };
-  const [likeliest] = candidates;
-  const standsOut = likeliest?.isMentioned || candidates.length <= MOST_IN_A_PROOF;
-  if (!likeliest || !standsOut || finding.playbooks) return { ...finding, nodes, evidence };
+  const likeliest = likeliestOf(candidates, investigation.isOnlyCompared);
+  if (!likeliest) return { ...finding, nodes, evidence };
+  const own = nodes.filter((name) => likeliest.nodes.includes(name));
   return {
     ...finding,
     nodes,
-    cause: `${finding.cause}; the likeliest cause is that ${likeliest.cause}`,
+    cause: `${finding.cause}; the likeliest cause is that ${own.length === nodes.length ? "" : `on ${foldNames(likeliest.nodes)} `}${likeliest.cause}`,
     evidence,
-    fix: `${likeliest.fix}\nIf that does not help: ${finding.fix}`,
+    fix: finding.playbooks ? finding.fix : `${likeliest.fix}\nIf that does not help: ${finding.fix}`,
   };
 }
 

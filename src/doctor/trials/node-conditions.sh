@@ -1,6 +1,6 @@
 #!/bin/bash
-# Prints what all programs on the node share: kernel settings and modules, mounts, our cgroup, routes, filters,
-# and what else is running and listening. Each line has a kind, a name and a value.
+# Prints what all programs on the node share: kernel settings and modules, mounts, our cgroup, interfaces, routes,
+# filters, and what else is running and listening. Each line has a kind, a name and a value.
 declare cgroup_properties
 
 rows() { sed -E "s/^/$1\\t/"; }
@@ -9,7 +9,37 @@ find /proc/sys/{fs,kernel,vm,net/{core,ipv4,ipv6/conf/all,rdma_ucm},user} /sys/k
   /sys/module/{ib_,rdma_,mlx}*/parameters -type f -perm -004 ! -path '*/neigh/*' -exec grep -sH -m 1 '' {} + |
   tr '\t' ' ' | sed 's/:/\t/' | rows sysctl
 cut -d ' ' -f 1 /proc/modules | sed 's/$/\tloaded/' | rows module
-findmnt -rno TARGET,FSTYPE,OPTIONS | sed 's/ /\t/' | rows mount
+declare -A lacks
+while read -r size free inodes free_inodes point; do
+  ((size < 8192 || free >= 1024)) || lacks[$point]=,full
+  [[ $inodes == [-0] ]] || ((inodes < 64 || free_inodes >= 32)) || lacks[$point]+=,no-inodes-left
+done < <(timeout 5 df --local -k -x squashfs -x iso9660 --output=size,avail,itotal,iavail,target | tail -n +2)
+while read -r point type options; do
+  printf 'mount\t%s\t%s %s\n' "$point" "$type" "$options${lacks[$point]}"
+done < <(findmnt -rno TARGET,FSTYPE,OPTIONS)
+
+# row KIND NAME FILE
+row() { read -r value <"$3" && printf '%s\t%s\t%s\n' "$1" "$2" "$value"; }
+row identity 'the host name' /proc/sys/kernel/hostname
+row machine 'the list of CPUs that are online' /sys/devices/system/cpu/online
+row machine "SELinux's enforce flag" /sys/fs/selinux/enforce
+row machine "RDMA's sharing between network namespaces" /sys/module/ib_core/parameters/netns_mode
+for link in /sys/class/net/*; do
+  row interface "the MTU of ${link##*/}" "$link/mtu"
+  row interface "the state of ${link##*/}" "$link/operstate"
+done
+for port in /sys/class/infiniband/*/ports/*; do
+  name=${port#/sys/class/infiniband/}
+  row interface "the state of ${name/\/ports\//:}" "$port/state"
+done
+declare -A addresses
+while read -r _ name _ address rest; do
+  [[ $address == fe80* || $rest == *temporary* ]] || addresses[$name]+=" $address"
+done < <(ip -o address)
+for name in "${!addresses[@]}"; do
+  if [ "$name" = lo ]; then kind=interface; else kind=identity; fi
+  printf '%s\tthe list of addresses of %s\t%s\n' $kind "$name" "${addresses[$name]# }"
+done
 
 # A login gets sshd's cgroup, or one of logind's. Our own came the same way.
 group=$(sed -n 's/^0:://p' /proc/self/cgroup)
@@ -31,15 +61,32 @@ systemctl show --property "Id,$cgroup_properties" -- "${units[@]}" | {
   done
 }
 
-{ ip -o route show table all | grep -vE '^(local|broadcast|multicast|anycast) |^fe80' | sed -E 's/ (src|expires) \S+//g'; ip -o rule; } |
+{
+  ip -o route show table all | grep -vE '^(local|broadcast|multicast|anycast) |^fe80' | sed -E 's/ (src|expires) \S+//g'
+  ip -o rule
+  ip -o neighbour show nud permanent
+} |
   tr '\t' ' ' | sed 's/$/\tpresent/' | rows route
+# Gives each of nftables' rules and policies its place.
+with_chains() {
+  local first rest table chain
+  while read -r first rest; do
+    case "$first $rest" in
+      'table '*) table=${rest% \{} ;;
+      'chain '* | 'set '* | 'map '*) chain=${rest% \{} ;;
+      '} ' | ' ' | type*'policy accept;') ;;
+      *) echo "$first $rest (in $table $chain)" ;;
+    esac
+  done
+}
 # Asked without their modules, these tools would load them.
 {
-  [ ! -d /sys/module/nf_tables ] || nft --stateless list ruleset
+  [ ! -d /sys/module/nf_tables ] || nft --stateless list ruleset | with_chains
   [ ! -e /proc/net/ip_tables_names ] || iptables-legacy-save | grep '^-A'
   [ ! -d /sys/module/xfrm_user ] || ip -o xfrm policy
   tc qdisc show | sed -E 's/ (refcnt )?[0-9a-f]+:? / /g'
 } |
-  tr '\t' ' ' | sed -E 's/^ +//; /^\}?$/d; s/$/\tpresent/' | rows filter
+  tr '\t' ' ' | sed -E 's/^ +//; /^$/d; s/$/\tpresent/' | rows filter
 ss -Hlntup | sed -En 's/^(\S+) +\S+ +\S+ +\S+ +\S+:([0-9]+) +\S+ *(users:\(\("([^"]*))?.*/\U\1\E port \2\t\4./p' | rows listener
-ps -N --ppid 2 -o etimes=,comm= | sed -En 's/^ *[0-9]{2,} (.*)/\1\trunning/p' | sort -u | rows process
+ps -N --ppid 2 -o etimes=,state=,comm= |
+  sed -En 's/^ *[0-9]+ T (.*)/\1\tstopped/p; s/^ *[0-9]{2,} . (.*)/\1\trunning/p' | sort -u | rows process

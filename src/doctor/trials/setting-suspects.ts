@@ -9,6 +9,9 @@ import type { Comparison, Draft } from "./suspect.js";
 
 const LIMIT = /^(AS|CPU|DATA|FSIZE|LOCKS|MEMLOCK|MSGQUEUE|NOFILE|NPROC|SIGPENDING|STACK) (\d+|unlimited)$/;
 
+/** The kernel keeps these for each IPC namespace, so a trial can have its own. */
+const IPC_SETTING = /^\/proc\/sys\/kernel\/(shm(all|max|mni)|msg(max|mnb|mni)|sem) [\d ]+$/;
+
 export function draftsOf(difference: Difference, comparison: Comparison): Draft[] {
   const { kind, name, value, expected } = difference;
   const plain = (
@@ -70,11 +73,23 @@ export function draftsOf(difference: Difference, comparison: Comparison): Draft[
         ? name.slice("/proc/sys/".length).replaceAll("/", ".")
         : name;
       if (value === ABSENT || expected === ABSENT) return [];
+      const origin = originOf(setting, comparison);
+      const isOfIpc = IPC_SETTING.test(`${name} ${expected}`);
       return plain(
         `the kernel setting ${setting}`,
-        `Set ${setting} to ${expected}, also in /etc/sysctl.d or /etc/modprobe.d.`,
+        `Set ${setting} to ${expected}, also in ${origin?.place ?? "/etc/sysctl.d or /etc/modprobe.d"}.`,
+        isOfIpc ? { kind: "ipc-setting", path: name, value: expected, seen: value } : undefined,
+        `${setting} at ${expected}`,
       );
     }
+    case "interface":
+    case "identity":
+    case "machine":
+    case "login":
+      // An interface that only some nodes have shows by its routes.
+      return (value === ABSENT && kind === "interface") || expected === ABSENT
+        ? []
+        : plain(name, `Set ${name} back to ${expected}.`);
     case "module":
       return plain(`the kernel module ${name}`, value ? `Unload ${name}.` : `Load ${name}.`);
     case "route":
@@ -87,7 +102,7 @@ export function draftsOf(difference: Difference, comparison: Comparison): Draft[
         port: Number(name.split(" ").at(-1)),
       }));
     case "process":
-      return plain(`the process ${name}`, `${value ? "Stop" : "Start"} ${name}.`);
+      return plain(`the process ${name}`, `${expected ? "Start" : "Stop"} ${name}.`);
   }
 }
 
@@ -119,13 +134,18 @@ export function limitDraft({
   };
 }
 
-function variableDraft({ name, value, expected }: Difference, { files }: Comparison): Draft {
+/** The line that sets a variable or a kernel setting, among the files that were fetched. */
+function originOf(name: string, { files }: Comparison): { path: string; place: string } | undefined {
   const sets = new RegExp(`^[^#]*\\b${name.replace(/\W/g, ".")}[= \\t]`);
   const origins = [...files].flatMap(([path, text]) => {
     const at = isText(text) ? text.split("\n").findLastIndex((line) => sets.test(line)) : -1;
     return at < 0 ? [] : { path, place: `line ${at + 1} of ${path}` };
   });
-  const [origin] = origins;
+  return origins[0];
+}
+
+function variableDraft({ name, value, expected }: Difference, comparison: Comparison): Draft {
+  const origin = originOf(name, comparison);
   const shown = (text: string): string => shownLine(`${name}=${text}`).replace(/^.*?=/, "");
   return {
     cause: value

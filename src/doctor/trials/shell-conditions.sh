@@ -8,6 +8,9 @@ while IFS= read -rd '' pair; do
 done </proc/$$/environ
 prlimit --pid $$ --noheadings --raw --output RESOURCE,SOFT | sed 's/^/limit\t/; s/ /\t/'
 
+printf 'login\t%s\t%s\n' "the job user's umask" "$(umask)" "the job user's list of groups" "$(id -Gn)"
+sed -n "s/^Cpus_allowed_list:/login\tthe list of CPUs that the job user may use/p" /proc/$$/status
+
 found=()
 for name in "${programs[@]}"; do
   hash "$name" 2>/dev/null && found+=("${BASH_CMDS[$name]}") && printf 'program\t%s\t%s\n' "$name" "${BASH_CMDS[$name]}"
@@ -23,4 +26,8 @@ while read -r name arrow path _; do
   [[ $path != /* ]] || found+=("$path")
 done <<<"$linked"
 IFS=: read -ra modulefiles <<<"$_LMFILES_"
-realpath -q -- "${found[@]}" "${modulefiles[@]}" | sort -u | sed 's/^/uses\t/'
+{
+  realpath -q -- "${found[@]}" "${modulefiles[@]}"
+  # The link by which a file is found can go missing too.
+  for path in "${found[@]}"; do [[ -L $path ]] && cd -P -- "${path%/*}/" && echo "$PWD/${path##*/}"; done
+} | sort -u | sed 's/^/uses\t/'

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Runs these tests in the job user's shell. Each one's output stands between two lines that start with the mark.
-declare tests mark devices job_folder c_source_file job_command
+declare tests mark devices daemons job_folder c_source_file job_command
 
 test_device() {
   local device
@@ -14,6 +14,18 @@ test_ucx() {
   said=$("$(type -P mpi-env || echo env)" ucx_info -d 2>&1)
   grep -E '^[^#]|< failed' <<<"$said"
   [[ $said =~ Transport:\ (rc|dc|ud)_ ]] || { echo 'ucx_info -d lists no RDMA transport'; return 1; }
+}
+# Daemons have no common flag that succeeds, so only the statuses of the shell, the loader and a signal count.
+test_daemon() {
+  local name said
+  for name in "${daemons[@]}"; do
+    type -P "$name" >/dev/null || continue
+    said=$("$name" --help 2>&1)
+    (($? < 126)) || { echo "$said"; return 1; }
+    return 0
+  done
+  echo "PATH has no ${daemons[*]}"
+  return 1
 }
 test_compile() { mpicc -std=c99 -o "$job_folder/mpi-check" "$c_source_file"; }
 test_alone() { "${job_command[@]}"; }

@@ -2,6 +2,7 @@
 
 import { readFileSync } from "node:fs";
 import { hostfileLine } from "../../mpi/hostfiles.js";
+import { MPI_FAMILIES } from "../../mpi/stack.js";
 import { stackNamed } from "../../mpi/stacks.js";
 import { packagePath } from "../../text/package-path.js";
 import { raw, sh, shellScript } from "../../text/shell.js";
@@ -23,6 +24,7 @@ export const SMALL_TESTS = {
   setup: { fails: "setting MPI up in the job user's login shell", works: "the login shell sets MPI up" },
   device: { fails: "opening the RDMA device as the job user", works: "the device opens" },
   ucx: { fails: "UCX's search for RDMA transports", works: "UCX finds its RDMA transports" },
+  daemon: { fails: "starting the launcher's daemon", works: "the daemon starts" },
   compile: { fails: "compiling an MPI program", works: "mpicc works" },
   alone: { fails: "a job on this node alone", works: "the job runs" },
 } as const;
@@ -142,12 +144,12 @@ function shellTests(
   { folder, userFolder, tag, taggedSsh }: Workspace,
   corrections: readonly Correction[] | undefined,
 ): string {
-  const start = stackNamed(launch.stack).launcher.command({
+  const { launcher, family } = stackNamed(launch.stack);
+  const start = launcher.command({
     hostfile: `${folder}/hostfile`,
     ranks: RANKS_PER_NODE,
     tag,
     taggedSsh,
-    folder: userFolder,
   });
   const needsProgram = tests.includes("alone") || tests.includes("compile");
   const inShell = [
@@ -156,12 +158,13 @@ function shellTests(
     sh`export PROVISION_VERIFY=${tag}`,
     shellScript("src/doctor/trials/small-tests.sh", {
       tests: [
-        ...tests.filter((test) => test === "device" || test === "ucx"),
+        ...tests.filter((test) => test === "device" || test === "ucx" || test === "daemon"),
         ...(needsProgram && !build ? ["compile"] : []),
         ...tests.filter((test) => test === "alone"),
       ],
       mark: MARK,
       devices: testedNode.ports.flatMap(({ rail }) => rail?.device.name ?? []),
+      daemons: MPI_FAMILIES[family].daemons,
       job_folder: userFolder,
       c_source_file: `${folder}/mpi-check.c`,
       job_command: [

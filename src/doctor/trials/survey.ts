@@ -39,6 +39,10 @@ export interface Lead {
   readonly launch: Launch;
   /** Absent when the test job passed, or could not be started. */
   readonly failedJob?: TestResult;
+  /** No test of ours on a node or a pair shows the fault, so there is nothing to try a suspect on. */
+  readonly isOnlyCompared?: boolean;
+  /** More files to compare, such as the user's program. */
+  readonly paths?: readonly string[];
 }
 
 export interface Tools {
@@ -72,9 +76,11 @@ export async function surveyNodes(lead: Lead, tools: Tools): Promise<Survey> {
   const others = all.filter((host) => !named.includes(host)).sort((a, b) => isTroubled(a) - isTroubled(b));
   // Outside a Slurm job the user has other limits, so a job there says nothing about those inside.
   const isWanted = (test: SmallTest): boolean =>
-    (test !== "login" || lead.withoutLogin.length > 0) && (test !== "alone" || !launch.slurm);
+    lead.isOnlyCompared
+      ? test === "setup"
+      : (test !== "login" || lead.withoutLogin.length > 0) && (test !== "alone" || !launch.slurm);
 
-  onProgress("looking for the smallest thing that fails");
+  if (!lead.isOnlyCompared) onProgress("looking for the smallest thing that fails");
   const runs = await Promise.all(
     [...named.slice(0, MOST_NODES), ...others.slice(0, MOST_NODES)].map(async (host) => ({
       ...host,
@@ -83,7 +89,11 @@ export async function surveyNodes(lead: Lead, tools: Tools): Promise<Survey> {
   );
   onProgress("comparing the nodes with each other");
   const said = [lead.said, ...runs.flatMap(failuresOf)].join("\n");
-  const conditions = await gatherConditions(runs, sessions, placesToAdd(said, lastVerified));
+  const conditions = await gatherConditions(
+    runs,
+    sessions,
+    placesToAdd(said, lead.paths ?? [], lastVerified),
+  );
   const hosts = runs.map((run) => ({
     ...run,
     conditions: conditions.get(run.testedNode.name) ?? { values: {}, folders: [] },
@@ -92,7 +102,7 @@ export async function surveyNodes(lead: Lead, tools: Tools): Promise<Survey> {
 }
 
 /** The files that the errors name, and those that the job used when it last worked. */
-function placesToAdd(said: string, lastVerified: LastVerified | undefined): Places {
+function placesToAdd(said: string, paths: readonly string[], lastVerified: LastVerified | undefined): Places {
   const named = said.match(/(?<![\w/])\/(?!proc\/|sys\/|run\/provision)[\w+.@-]+(\/[\w+.@-]*[\w+])+/g) ?? [];
   const recorded = Object.values(lastVerified?.nodes ?? {});
   const folders = [...new Set(recorded.flatMap((one) => one.folders))];
@@ -101,9 +111,17 @@ function placesToAdd(said: string, lastVerified: LastVerified | undefined): Plac
     .filter((path) => !folders.some((folder) => path.startsWith(folder)));
   return {
     paths: [
-      ...[...new Set(named.map((path) => posix.normalize(path)))].slice(0, MOST_PATHS_FROM_ERRORS),
+      ...[...new Set(named.map((path) => posix.normalize(path)))]
+        .slice(0, MOST_PATHS_FROM_ERRORS)
+        .flatMap(withFolders),
+      ...paths.flatMap(withFolders),
       ...used,
     ],
     folders,
   };
+}
+
+/** Any folder on the way can be what stops a program from reaching the path. */
+function withFolders(path: string): string[] {
+  return posix.dirname(path) === path ? [] : [path, ...withFolders(posix.dirname(path))];
 }

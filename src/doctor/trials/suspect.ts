@@ -17,10 +17,13 @@ export interface SuspectWords {
   readonly port?: number;
   /** The error names it. */
   readonly isMentioned: boolean;
+  /** It is of a kind that such a failure depends on. */
+  readonly isRelated: boolean;
+  /** Higher is likelier. */
+  readonly likelihood: number;
 }
 
 export interface Suspect extends SuspectWords {
-  readonly likelihood: number;
   /** By node. Empty for one that cannot be put right for a single process. */
   readonly corrections: Readonly<Record<string, Correction>>;
 }

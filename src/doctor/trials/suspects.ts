@@ -41,7 +41,8 @@ export function cleanSuspectsOf(
         .filter(
           ({ old: [line = ""] }) =>
             !isShell ||
-            (SETS_SOMETHING.test(line) && (isRelated(symptom, line) || mentions(symptom, line) > 0)),
+            (SETS_SOMETHING.test(line) &&
+              (isRelated(symptom, "content", line) || mentions(symptom, line) > 0)),
         )
         .map((edit) => lineDraft(comparison, path, text, edit));
     });
@@ -69,6 +70,7 @@ function finished(
     expected,
     nodes: [node],
     isMentioned: mentions(symptom, text) > 0,
+    isRelated: isRelated(symptom, kind, text),
     likelihood: likelihood(symptom, kind, text, hasChanged) - (isWholeFile ? 5 : 0),
     corrections: correction ? { [node]: correction } : {},
   };

@@ -148,11 +148,10 @@ const openmpiLog: TransportLog = {
 
 const launcher: Launcher = {
   spreads: true,
-  command: ({ hostfile, ranks, tag, folder }) => [
+  command: ({ hostfile, ranks, tag }) => [
     "env",
-    // Releases up to 4 read the first kind of variable, and later ones the second.
-    ...[`OMPI_MCA_orte_tmpdir_base=${folder}`, `PRTE_MCA_prte_tmpdir_base=${folder}`],
     // No component reads these, but mpirun repeats them on the command line of each remote daemon.
+    // Releases up to 4 take the first kind of variable, and later ones the second.
     ...[`OMPI_MCA_provision_tag=${tag}`, `PRTE_MCA_provision_tag=${tag}`],
     ...["mpirun", "--hostfile", hostfile, "-n", String(ranks), "--map-by", "node"],
   ],

@@ -1,15 +1,22 @@
 #!/bin/bash
-# Ends the processes that `find_tagged` finds, and removes the job's folder. It fails if any is left.
+# Ends the processes that `find_tagged` finds, and removes the job's folders. It fails if any process is left.
 declare folder
 
 pids=
 # A trial of the doctor's names a tagged process in its mount namespace. The descriptor keeps that namespace's number ours.
 namespace=''
-if read -r holder 2>/dev/null <"$folder/namespace" && find_tagged && [[ "$pids " == *" $holder "* ]]; then
+find_tagged
+if read -r holder 2>/dev/null <"$folder/namespace" && [[ "$pids " == *" $holder "* ]]; then
   [[ /proc/$holder/ns/mnt -ef /proc/$$/ns/mnt ]] || exec {namespace}<"/proc/$holder/ns/mnt"
 fi
+# Open MPI removes its session folder only if it ends by itself. Its processes say where that is.
+session='/[^ =:;]*/(ompi\.[^/ ]+/(pid|jf)|prte\.[^/ ]+/dvm|(prterun|prted)\.[^/ ]+\.[0-9]+)\.[0-9]+'
+sources=()
+for pid in $pids; do sources+=("/proc/$pid/maps" "/proc/$pid/environ"); done
+mapfile -t -d '' sessions < <(grep -hosEz "$session" /dev/null "${sources[@]}")
+
 for signal in TERM 0 0 0 0 0 KILL KILL KILL KILL KILL 0; do
-  find_tagged
+  [ $signal = TERM ] || find_tagged
   [ -z "$namespace" ] || for process in /proc/[0-9]*; do
     [[ ! $process/ns/mnt -ef /proc/self/fd/$namespace ]] || pids+=" ${process#/proc/}"
   done
@@ -18,4 +25,10 @@ for signal in TERM 0 0 0 0 0 KILL KILL KILL KILL KILL 0; do
   kill -s $signal $pids 2>/dev/null
   sleep 0.2
 done
+# The job user's processes named these, so root's rights must not apply.
+if [[ ${sessions[0]} ]] && read -r uid gid < <(stat -c '%u %g' "$folder/job"); then
+  as_user=(setpriv --reuid "$uid" --regid "$gid" --clear-groups)
+  "${as_user[@]}" rm -rf --one-file-system -- "${sessions[@]}"
+  for parent in "${sessions[@]%/*}"; do [[ ! ${parent##*/} =~ ^(ompi|prte)\. ]] || "${as_user[@]}" rmdir -- "$parent"; done
+fi 2>/dev/null
 rm -rf --one-file-system "$folder" && [ -z "$pids" ]

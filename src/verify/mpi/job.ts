@@ -190,7 +190,7 @@ async function launchJob(
   ]);
   const program = [`${folder}/whole-lines`, "env", ...variables, `${folder}/mpi-check`, ranks, seconds + 5];
   const { slurm, hosts } = launch;
-  const request = { hostfile, ranks, tag, taggedSsh, folder: userFolder, isInSlurm: slurm !== undefined };
+  const request = { hostfile, ranks, tag, taggedSsh, isInSlurm: slurm !== undefined };
   const own = withPrograms(launch, launcher.command(request));
   const start = slurm
     ? startInSlurm(

@@ -231,6 +231,7 @@ const NEAR_MISSES = [
   ["app.static", "only a library has static in its name", usersJob(1, RANK_FAILED, { ldd: "libstatic_mesh.so => /usr/lib/libstatic_mesh.so" }), "app.failed"],
   ["app.missing-library", "the job finds it through its own LD_LIBRARY_PATH", usersJob(0, "hello", { ldd: "libfftw3.so.3 => not found" })],
   ["app.other-mpi", "Open MPI's library lies in a folder named after MPICH", usersJob(1, RANK_FAILED, { ldd: "libmpi.so.40 => /opt/mpich-or-openmpi/libmpi.so.40" }), "app.failed"],
+  ["app.no-access", "the job does not use the node on which it may not be run", usersJob(1, RANK_FAILED, { n3: { ldd: "", obstacle: { kind: "noexec", point: "/home" } } }), "app.failed"],
   ["app.different-copies", "a node has no copy at all", usersJob(1, "mpirun was unable to launch the application", { n3: { ldd: "" } }), "app.not-found"],
   ["app.hung", "a daemon cannot call back", usersJob("deadline", "", { processes: [{ node: "n2", name: "orted", dialling: ["192.0.2.1:41000"] }] }), "launch.callback"],
   ["app.failed", "the crash comes from too little locked memory", { ...usersJob(139, "rank 1 on node n2 exited on signal 11"), n2: { memlock: 64 } }, "user.memlock"],

@@ -6,6 +6,7 @@ import { fewestThatMend } from "../../../src/doctor/trials/halve.js";
 import { withInvestigation } from "../../../src/doctor/trials/investigation.js";
 import { withoutSecrets } from "../../../src/doctor/trials/last-verified.js";
 import { editsTowards, everyLine, withEdits } from "../../../src/doctor/trials/lines.js";
+import { mentions } from "../../../src/doctor/trials/rank.js";
 import { shownLine } from "../../../src/doctor/trials/secrets.js";
 import { tryOut } from "../../../src/doctor/trials/try-out.js";
 import { suspectsOf } from "../../../src/doctor/trials/suspects.js";
@@ -203,6 +204,7 @@ const UNSURE = {
   fix: "Look.",
 };
 const suspect = (cause) => ({
+  likelihood: 5,
   nodes: ["n1"],
   cause,
   expected: "",
@@ -233,4 +235,43 @@ test("only a trial that made the job run proves a cause", (t) => {
 test("a finding that a rule has observed stays as it is", (t) => {
   const observed = { ...UNSURE, confidence: "observed" };
   t.deepEqual(after({ proof: [suspect("a")] }, observed), observed);
+});
+
+test("an unproven suspect is named if the error mentions it or few are as likely, with its node if that is another", (t) => {
+  const crowd = [..."bcd"].map(suspect);
+  const causeWith = (first, more) =>
+    after({ suspects: [{ ...suspect("a"), ...first }, ...crowd], ...more }).cause;
+  t.is(causeWith({}), "MPI fails");
+  t.is(causeWith({ isMentioned: true }), "MPI fails; the likeliest cause is that a");
+  t.is(causeWith({ likelihood: 8, nodes: ["n2"] }), "MPI fails; the likeliest cause is that on n2 a");
+  t.is(causeWith({ likelihood: 8 }, { isOnlyCompared: true }), "MPI fails");
+});
+
+test("a comparison adds to an observed finding only what bears on it, and leaves its cause alone", (t) => {
+  const observed = { ...UNSURE, confidence: "observed", evidence: ["n1: /etc/told has x"] };
+  const suspects = [
+    { ...suspect("line 1 of /etc/told"), path: "/etc/told", isRelated: true },
+    { ...suspect("elsewhere"), nodes: ["n2"], isRelated: true },
+    suspect("harmless"),
+    { ...suspect("line 2 of /etc/new"), isRelated: true },
+  ];
+  t.deepEqual(after({ isOnlyCompared: true, suspects }, observed), {
+    ...observed,
+    evidence: ["n1: /etc/told has x", "n1: also, line 2 of /etc/new"],
+  });
+});
+
+test("a host name is compared with the node's own past, and with no other node", (t) => {
+  const named = (name) => ({ identity: { "the host name": name } });
+  const references = { peers: peers(named("n2")), earlier: [conditions(named("n1"))] };
+  t.deepEqual(compare(conditions(named("localhost")), references), []);
+  t.like(compare(conditions(named("localhost")), { ...references, hasOwnRecord: true }), [
+    { expected: "n1" },
+  ]);
+});
+
+test("an error about one name of a library does not mention a shorter one", (t) => {
+  const said = "libopen-rte.so.40: cannot open shared object file";
+  t.is(mentions({ said }, "/usr/lib/libopen-rte.so"), 0);
+  t.true(mentions({ said }, "/usr/lib/libopen-rte.so.40") > 0);
 });

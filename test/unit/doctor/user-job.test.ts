@@ -126,6 +126,14 @@ table(test, [
     "app.not-found n3",
   ],
   [
+    "a program on a noexec mount",
+    usersJob(132, "mpirun could not access or execute an executable", {
+      copies: { n2: { ldd: "", obstacle: { kind: "noexec", point: "/home" } } },
+    }),
+    "app.no-access n2",
+    /\/home is mounted noexec/,
+  ],
+  [
     "a node without the program that the job does not use",
     usersJob(0, "hello", { copies: { n3: { ldd: "" } } }),
   ],

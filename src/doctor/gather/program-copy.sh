@@ -1,0 +1,17 @@
+#!/bin/bash
+# Run as the job user: prints what keeps this user from running the program, or else its checksum and its libraries.
+declare program libraries
+
+nearest=$program
+while [[ $nearest && ! -e $nearest ]]; do nearest=${nearest%/*}; done
+if [[ ! -x $nearest/ && ! -x $nearest ]]; then
+  read -r point options < <(findmnt -rno TARGET,OPTIONS --target "$nearest" | tail -n 1)
+  if [[ $nearest == "$program" && ,$options, == *,noexec,* ]]; then
+    printf 'noexec\t%s\n' "$point"
+  else
+    stat -L --printf 'closed\t%n\t%a\t%U\n' -- "$nearest"
+  fi
+elif [[ $nearest == "$program" ]]; then
+  echo present
+  cksum <"$program" && LD_LIBRARY_PATH=$libraries ldd "$program" 2>&1
+fi
