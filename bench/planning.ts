@@ -6,7 +6,7 @@ import { PLAYBOOKS } from "../playbooks/index.js";
 import { apply, plan } from "../src/engine/apply.js";
 import { newStamp, type ReadOptions } from "../src/engine/options.js";
 import { loadInventory } from "../src/inventory/load.js";
-import type { Cluster } from "../src/model/cluster.js";
+import type { Cluster, ClusterNode } from "../src/model/cluster.js";
 import type { RunResult, Session } from "../src/model/session.js";
 import { packagePath } from "../src/text/package-path.js";
 import { createConnector } from "../src/transport/connector.js";
@@ -124,12 +124,16 @@ async function onFirstNode(
       answers.push(result.stdout.toString("latin1"));
       return result;
     });
-    const peer = sessionThat((script, options) => once(seen, script, () => other.run(script, options)));
+    // Each is asked for a journal under its own name, which must not cost a round trip for every node.
+    const peer = ({ name }: ClusterNode): Session =>
+      sessionThat((script, options) =>
+        once(seen, script.replaceAll(`/nodes/${name}`, ""), () => other.run(script, options)),
+      );
     await work({
       cluster,
       targets: [first],
       connector: {
-        connect: (node) => Promise.resolve(node === first ? target : peer),
+        connect: (node) => Promise.resolve(node === first ? target : peer(node)),
         close: () => real.close(),
       },
       progress: { activity() {}, finished() {} },

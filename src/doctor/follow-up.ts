@@ -57,8 +57,7 @@ export async function followUp(run: DoctorRun, examination: Examination): Promis
     if (launch && asksFor(findings, "small-jobs"))
       learn({ smallJobs: await runSmallJobs(launch, tested, sessions, { onProgress, builds }) });
     if (survey && (lead.isOnlyCompared || wantsTrials())) {
-      const failed = jobResults(tested, examination.smallJobs).filter(({ passed }) => !passed);
-      const pairs = failed.map(({ from, to }) => [from, to]);
+      const pairs = jobResults(tested, examination.smallJobs);
       learn({ investigation: await investigateBetweenNodes(survey, pairs) });
     }
     if (wantsTrials() && asksFor(findings, "reverse-links-of-nodes")) {

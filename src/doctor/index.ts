@@ -41,6 +41,7 @@ interface Diagnosis extends CheckResults {
 export function examineCluster(options: DoctorOptions): Promise<Diagnosis> {
   return withSessions(options.connector, async (sessions) => {
     const { run, onProgress } = options;
+    const startedAt = Date.now();
     const builds = new Builds();
     let userJob: UserJob | undefined;
     let job: UserJobProgress | undefined;
@@ -80,7 +81,7 @@ export function examineCluster(options: DoctorOptions): Promise<Diagnosis> {
     };
     const examination = jobWorks
       ? first
-      : await followUp({ ...options, sessions, builds, results, tested, waits }, first);
+      : await followUp({ ...options, sessions, builds, results, tested, waits, startedAt }, first);
     const findings = diagnose({ ...results, examination });
     return {
       ...results,

@@ -45,11 +45,13 @@ export function leadOf(
   // Under Slurm, the other nodes may be running someone's job.
   const isOurs = (name: string): boolean =>
     !tested.cluster.slurm || (allocation?.tasks.some(({ node }) => node === name) ?? false);
+  const usable = tested.reachable
+    .filter(hasSlots)
+    .map(({ name }) => name)
+    .filter(isOurs);
+  if (!toTry && !finding.nodes.some((name) => usable.includes(name))) return undefined;
   return {
-    usable: tested.reachable
-      .filter(hasSlots)
-      .map(({ name }) => name)
-      .filter(isOurs),
+    usable,
     failedJob: failedJob && {
       outcome: failedJob.outcome === "hung" ? "hung" : "failed",
       output: failedJob.output,

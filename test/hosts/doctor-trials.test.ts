@@ -136,3 +136,15 @@ test.serial("a hang is traced to the process that does not answer", async (t) =>
   t.like(finding, { confidence: "observed", nodes: ["h2"] });
   t.regex(finding.cause, /waits on 127\.0\.0\.1:6006, which board \(process \d+/);
 });
+
+test.serial("a library that is gone with its links is proven by putting both back", async (t) => {
+  const finding = await findingAfter(t, "rm /usr/lib/*/libopen-rte.so.*; ldconfig");
+  t.like(finding, { confidence: "proven", nodes: ["h2"] });
+  t.regex(finding.cause, /libopen-rte\.so\.40 is missing/);
+});
+
+test.serial("a session folder of another owner is proven by hiding it", async (t) => {
+  const finding = await findingAfter(t, "install -d -m 700 /tmp/ompi.h2.2001");
+  t.like(finding, { confidence: "proven", nodes: ["h2"] });
+  t.regex(finding.cause, /\/tmp\/ompi\.h2\.2001 exists, with mode 700 and the owner root/);
+});

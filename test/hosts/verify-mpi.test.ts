@@ -104,6 +104,14 @@ test.serial("a wrong byte fails the job", async (t) => {
   t.regex(job.summary, /received a wrong byte from rank \d, at offset 5592404 of 5592405/);
 });
 
+test.serial("a session folder that Open MPI cannot use fails the job, as it fails the user's", async (t) => {
+  const stale = "/tmp/ompi.h2.2001";
+  await hosts.nodes[1].exec(`install -d -m 700 ${stale}`);
+  t.teardown(() => hosts.nodes[1].exec(`rmdir ${stale}`));
+  t.like((await run()).job, { status: "fail" });
+  t.deepEqual(await allLeftovers(), []);
+});
+
 test.serial("a node clears up by itself when the controller is gone", async (t) => {
   const [node] = hosts.nodes;
   const workspace = new Workspace("/var/tmp", []);

@@ -1,5 +1,5 @@
 import { FAULTS } from "../../src/lab/faults/list.js";
-import { lab, onAll, softRoce, told } from "./lab.js";
+import { lab, on, onAll, softRoce, told } from "./lab.js";
 
 // InfiniBand has its managers, switches and partitions to ask too.
 const VERDICT_SECONDS = { "soft-roce": 150, infiniband: 180 };
@@ -53,4 +53,23 @@ export async function findsAndMends(t, faults, expected, { mends = false, kind =
     t.is(verified.status, 0, told(verified));
   }
   return result;
+}
+
+const HARMLESS = {
+  lab1: "echo 'export EDITOR=vi OMP_NUM_THREADS=1' >>~mpi/.bashrc; sysctl -q vm.swappiness=10",
+  lab2: `echo 'alias l=ls' >/etc/profile.d/alias.sh; echo 'mpi - nofile 65536' >/etc/security/limits.d/files.conf
+mkdir /scratch; mount -t tmpfs -o noexec,size=16m scratch /scratch`,
+  lab3: `echo '192.0.2.200 licence' >>/etc/hosts; useradd bob
+nft add table inet site; nft add chain inet site input '{ type filter hook input priority 0; }'
+nft add rule inet site input tcp dport 23 drop`,
+};
+
+/** Ten runs on the applied lab. Before the third, each node is made unlike the others in ways that do no harm. */
+export async function findsNothing(t, { asShipped, resetToApplied } = softRoce) {
+  await resetToApplied();
+  for (let run = 1; run <= 10; run++) {
+    if (run === 3) for (const [node, change] of Object.entries(HARMLESS)) await on(node, `set -e\n${change}`);
+    const { status, findings, said } = await consult(t, asShipped);
+    t.deepEqual([status, findings], [0, []], said);
+  }
 }

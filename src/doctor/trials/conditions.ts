@@ -100,8 +100,7 @@ const CGROUP_PROPERTIES =
 /** They change from one moment or one login to the next. */
 const PASSING: Readonly<Partial<Record<Kind, RegExp>>> = {
   variable: /^(PROVISION_|BASH_FUNC_|__|_Module|XDG_SESSION_|(_|PWD|OLDPWD|SHLVL|HOST|HOSTNAME|LS_COLORS)$)/,
-  sysctl:
-    /(-state|-nr|\/nr|_count|_last_pid|hostname|_sample_rate|_key|_secret)$|\/(random|quota|sched_domain|keys|binfmt_misc)\//,
+  sysctl: /(_last_pid|hostname|_sample_rate|_key|_secret)$|\/(random|quota|sched_domain|keys|binfmt_misc)\//,
   mount: /^\/run\/(user|credentials|netns)\/|\/(docker|containers|kubelet|snap)\/|binfmt_misc/,
   interface: /\b(veth|cali|lxc|tap|vnet)/,
   identity: /\b(veth|cali|lxc|tap|vnet)/,

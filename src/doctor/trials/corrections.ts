@@ -66,7 +66,8 @@ echo $! >${folder}/namespace`;
   // The user's start-up files run in there, and must not get root from a sudoers file or a PAM line that was left out.
   const guard = foldersOf(corrections).length > 0 ? ["setpriv", "--no-new-privs"] : [];
   const ipc = corrections.some(({ kind }) => kind === "ipc-setting") ? ["--ipc"] : [];
-  return sh`printf %s ${whole} | unshare ${ipc} --mount --propagation private ${guard} bash`;
+  // bash would read a script from a pipe byte by byte, and this one may hold a whole library.
+  return sh`printf %s ${whole} | unshare ${ipc} --mount --propagation private ${guard} bash -c 'eval "$(cat)"'`;
 }
 
 /** The folders over which these lay a layer. */

@@ -99,7 +99,7 @@ export function contentDrafts({ name: path, value, expected }: Difference, compa
           : `${path} has another content`,
     expected: link === undefined ? "the same file" : `a ${expected}`,
     tried: `${path} as on a node that works`,
-    fix: `Restore ${path}: reinstall its package, or copy it from a node that works.`,
+    fix: `Restore ${path}: ${isBelow(path, comparison.home) ? "" : "reinstall its package, or "}copy it from a node that works.`,
     correction:
       place &&
       (link !== undefined

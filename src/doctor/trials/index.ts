@@ -2,9 +2,10 @@
 // and try the suspects out.
 
 import type { JobHost } from "../../verify/mpi/workspace.js";
+import type { PairResult } from "../matrix.js";
 import { compare, type Difference, type References } from "./compare.js";
 import { isSettingsFile, withContents } from "./contents.js";
-import { type Investigation, outsiderIn } from "./investigation.js";
+import { type Investigation, likeliestOf, outsiderIn } from "./investigation.js";
 import { jobRuns } from "./job-trial.js";
 import type { Symptom } from "./rank.js";
 import {
@@ -19,6 +20,10 @@ import type { Survey, SurveyedHost } from "./survey.js";
 import type { Comparison, Suspect } from "./suspect.js";
 import { cleanSuspectsOf, suspectsOf } from "./suspects.js";
 import { canBeTried, correctionsOf, type Trial, tryOut } from "./try-out.js";
+
+/** No new suspect is tried after this much of the doctor's run, but slow checks do not leave the trials with nothing. */
+const LAST_TRIAL_SECOND = 105;
+const LEAST_TRIAL_SECONDS = 30;
 
 /** These can fail on a healthy node, whose MPI does without them. */
 const OPTIONAL: readonly SmallTest[] = ["device", "ucx", "daemon"];
@@ -44,7 +49,7 @@ export async function investigateOneNode(survey: Survey): Promise<Investigation 
   const trial: Trial = async (correctionsOn) =>
     (await runSmallTests(subject, [test], bench, correctionsOn(node))).results[test]?.outcome === "passed";
   const batches = batchesOf(survey, comparisons, symptom, failure);
-  const proof = await tryOut(batches, [node], trial, survey.onProgress);
+  const proof = await tryOut(batches, [node], trial, survey.onProgress, trialSeconds(survey));
   const found = {
     test,
     nodes: namesOf(failing),
@@ -68,10 +73,10 @@ export async function investigateOneNode(survey: Survey): Promise<Investigation 
   return runs ? { ...proven, works: SMALL_TESTS.alone.works } : { ...proven, isPartial: true };
 }
 
-/** `failedPairs` are the launching node and the other of jobs that are known to fail. */
+/** `pairs` are the small jobs that have been run, from the launching node to the other. */
 export async function investigateBetweenNodes(
   survey: Survey,
-  failedPairs: readonly (readonly string[])[],
+  pairs: readonly PairResult[],
 ): Promise<Investigation> {
   const { lead, bench, hosts } = survey;
   const symptom = { said: lead.said, isLogin: lead.withoutLogin.length > 0, isBetweenNodes: true };
@@ -95,6 +100,9 @@ export async function investigateBetweenNodes(
     failure,
     isOnlyCompared,
   };
+  const failedPairs = pairs.filter(({ passed }) => !passed).map(({ from, to }) => [from, to]);
+  // A trial is a small job, and shows nothing where those work as they are.
+  if (pairs.length > 0 && failedPairs.length === 0) return found;
   const pair = pairFor(survey, batches[0][0]?.nodes[0] ?? lead.nodes[0], failedPairs);
   if (!failure || bench.launch.slurm || pair.length < 2) return found;
 
@@ -103,6 +111,7 @@ export async function investigateBetweenNodes(
     namesOf(pair),
     (correctionsOn) => jobRuns(survey, pair, correctionsOn),
     survey.onProgress,
+    trialSeconds(survey),
   );
   return {
     ...found,
@@ -112,6 +121,10 @@ export async function investigateBetweenNodes(
     works: SMALL_TESTS.alone.works,
     isPartial: proof?.isCutShort,
   };
+}
+
+function trialSeconds({ startedAt = Date.now() }: Survey): number {
+  return Math.max(LEAST_TRIAL_SECONDS, LAST_TRIAL_SECOND - (Date.now() - startedAt) / 1000);
 }
 
 function triedOn(nodes: readonly string[], suspects: readonly Suspect[]): Suspect[] {
@@ -185,8 +198,11 @@ function batchesOf(
   failure: TestResult | undefined,
 ): [Suspect[], Suspect[]] {
   const suspects = suspectsOf(comparisons, symptom);
-  // Each trial of a hang takes long, and this one has shown what it waits for.
-  if (outsiderIn({ failure, suspects })) return [suspects, []];
+  // Each trial of a hang takes long, so none is spent on a guess where the hang or the comparison points elsewhere.
+  const likeliest = likeliestOf(suspects);
+  const pointsElsewhere =
+    outsiderIn({ failure, suspects }) ?? (likeliest && !canBeTried(likeliest, likeliest.nodes));
+  if (failure?.outcome === "hung" && pointsElsewhere) return [suspects, []];
   return [
     suspects,
     cleanSuspectsOf(comparisons, symptom, (path) => hosts.some((host) => isSettingsFile(host, path))),

@@ -56,7 +56,8 @@ function isAboveNetwork({ layer }: Finding): boolean {
 
 /** Where there is nothing to try: a fault with no sure cause, or else one that a node's files may have brought about. */
 export function findingToCompare(findings: readonly Finding[]): Finding | undefined {
-  const isOfSoftware = (one: Finding): boolean => one.layer === "driver" || isAboveNetwork(one);
+  const isOfSoftware = (one: Finding): boolean =>
+    ["node", "driver"].includes(one.layer) || isAboveNetwork(one);
   return findings.find(isUnsure) ?? findings.find((one) => one.severity === "error" && isOfSoftware(one));
 }
 
@@ -106,10 +107,10 @@ function withOrigins(finding: Finding, { suspects }: Investigation): Finding {
 }
 
 /** The first suspect, if enough speaks for it to be named without a proof. */
-function likeliestOf(
-  [first, ...others]: readonly SuspectWords[],
+export function likeliestOf<One extends SuspectWords>(
+  [first, ...others]: readonly One[],
   isOnlyCompared = false,
-): SuspectWords | undefined {
+): One | undefined {
   if (!first || first.isMentioned) return first;
   const rivals = others.filter(
     ({ likelihood, path }) =>

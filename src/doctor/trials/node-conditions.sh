@@ -5,8 +5,10 @@ declare cgroup_properties
 
 rows() { sed -E "s/^/$1\\t/"; }
 declare group file key value
-find /proc/sys/{fs,kernel,vm,net/{core,ipv4,ipv6/conf/all,rdma_ucm},user} /sys/kernel/mm/transparent_hugepage/enabled \
-  /sys/module/{ib_,rdma_,mlx}*/parameters -type f -perm -004 ! -path '*/neigh/*' -exec grep -sH -m 1 '' {} + |
+# What cannot be written in /proc/sys is a count, and no setting.
+find /proc/sys/{fs,kernel,vm,net/{core,ipv4,ipv6/conf,rdma_ucm,unix},user} /sys/kernel/mm/transparent_hugepage/enabled \
+  /sys/module/{ib_,rdma_,mlx}*/parameters -type f -perm -004 \( -perm -200 -o -path '/sys/*' \) ! -path '*/neigh/*' \
+  \( ! -path '*/ipv6/*' -o -name disable_ipv6 \) -exec grep -sH -m 1 '' {} + |
   tr '\t' ' ' | sed 's/:/\t/' | rows sysctl
 cut -d ' ' -f 1 /proc/modules | sed 's/$/\tloaded/' | rows module
 declare -A lacks
@@ -23,10 +25,11 @@ row() { read -r value <"$3" && printf '%s\t%s\t%s\n' "$1" "$2" "$value"; }
 row identity 'the host name' /proc/sys/kernel/hostname
 row machine 'the list of CPUs that are online' /sys/devices/system/cpu/online
 row machine "SELinux's enforce flag" /sys/fs/selinux/enforce
-row machine "RDMA's sharing between network namespaces" /sys/module/ib_core/parameters/netns_mode
+row machine "the kernel's release" /proc/sys/kernel/osrelease
 for link in /sys/class/net/*; do
   row interface "the MTU of ${link##*/}" "$link/mtu"
-  row interface "the state of ${link##*/}" "$link/operstate"
+  # A driver that does not follow its link, such as lo's, never says "up".
+  read -r value <"$link/operstate" && printf 'interface\tthe state of %s\t%s\n' "${link##*/}" "${value/unknown/up}"
 done
 for port in /sys/class/infiniband/*/ports/*; do
   name=${port#/sys/class/infiniband/}

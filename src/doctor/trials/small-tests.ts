@@ -24,9 +24,9 @@ export const SMALL_TESTS = {
   setup: { fails: "setting MPI up in the job user's login shell", works: "the login shell sets MPI up" },
   device: { fails: "opening the RDMA device as the job user", works: "the device opens" },
   ucx: { fails: "UCX's search for RDMA transports", works: "UCX finds its RDMA transports" },
-  daemon: { fails: "starting the launcher's daemon", works: "the daemon starts" },
   compile: { fails: "compiling an MPI program", works: "mpicc works" },
   alone: { fails: "a job on this node alone", works: "the job runs" },
+  daemon: { fails: "starting the launcher's daemon", works: "the daemon starts" },
 } as const;
 export type SmallTest = keyof typeof SMALL_TESTS;
 
@@ -158,9 +158,9 @@ function shellTests(
     sh`export PROVISION_VERIFY=${tag}`,
     shellScript("src/doctor/trials/small-tests.sh", {
       tests: [
-        ...tests.filter((test) => test === "device" || test === "ucx" || test === "daemon"),
+        ...tests.filter((test) => test === "device" || test === "ucx"),
         ...(needsProgram && !build ? ["compile"] : []),
-        ...tests.filter((test) => test === "alone"),
+        ...tests.filter((test) => test === "alone" || test === "daemon"),
       ],
       mark: MARK,
       devices: testedNode.ports.flatMap(({ rail }) => rail?.device.name ?? []),

@@ -50,6 +50,8 @@ export interface Tools {
   readonly sessions: Sessions;
   readonly builds: Builds;
   readonly lastVerified?: LastVerified;
+  /** When the doctor's run began, in milliseconds. */
+  readonly startedAt?: number;
   readonly onProgress: (text: string) => void;
 }
 

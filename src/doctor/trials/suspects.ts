@@ -2,7 +2,7 @@
 
 import { groupBy } from "../../text/groups.js";
 import { type Difference, whereExpected } from "./compare.js";
-import { type Kind, valueOf } from "./conditions.js";
+import { ABSENT, type Kind, valueOf } from "./conditions.js";
 import { isText, lineDraft } from "./file-suspects.js";
 import { everyLine, isShellFile } from "./lines.js";
 import { isRelated, likelihood, mentions, type Symptom } from "./rank.js";
@@ -10,6 +10,7 @@ import { draftsOf, limitDraft } from "./setting-suspects.js";
 import type { Comparison, Draft, Suspect } from "./suspect.js";
 
 const RAISED_LIMITS = ["MEMLOCK", "AS", "DATA", "FSIZE", "NPROC", "CPU"];
+const NOT_THERE = /No such file|does not exist|could not\s+(change|find)/i;
 const SETS_SOMETHING = /=|\b(setenv|u?limit|umask|module|source|exec|exit)\b|^\s*\. /;
 
 /** The likeliest first. Nodes with the same suspect share it. */
@@ -17,13 +18,39 @@ export function suspectsOf(comparisons: readonly Comparison[], symptom: Symptom)
   return merged(
     comparisons.flatMap((comparison) =>
       comparison.differences.flatMap((difference) =>
-        draftsOf(difference, comparison).map((draft) => {
-          const expected = `expected ${draft.expected}, ${whereExpected(difference)}`;
-          return finished({ ...draft, expected }, comparison.node, symptom, difference);
-        }),
+        isWantedElsewhere(difference, symptom)
+          ? missingOnPeers(difference, comparison, symptom)
+          : draftsOf(difference, comparison).map((draft) => {
+              const expected = `expected ${draft.expected}, ${whereExpected(difference)}`;
+              return finished({ ...draft, expected }, comparison.node, symptom, difference);
+            }),
       ),
     ),
   );
+}
+
+/** The error says that a path is not there, so the node that has it is the one in order. */
+function isWantedElsewhere({ kind, name, expected, hasChanged }: Difference, symptom: Symptom): boolean {
+  return (
+    kind === "content" &&
+    expected === ABSENT &&
+    !hasChanged &&
+    NOT_THERE.test(symptom.said) &&
+    mentions(symptom, name) > 0
+  );
+}
+
+function missingOnPeers(difference: Difference, { node }: Comparison, symptom: Symptom): Suspect[] {
+  const path = difference.name;
+  const draft = {
+    cause: `${path} is missing`,
+    expected: `expected it there, as on ${node}`,
+    text: path,
+    tried: `${path} there`,
+    fix: `Put ${path} on every node, or keep it in a shared folder.`,
+    path,
+  };
+  return difference.peers.map((peer) => finished(draft, peer, symptom, difference));
 }
 
 /** What a clean account would not have: for a fault that no comparison shows. `paths` are files of settings. */

@@ -4,9 +4,6 @@ import type { Suspect } from "./suspect.js";
 
 const MOST_SUSPECTS_TRIED = 64;
 
-/** No new suspect is tried after this. */
-const TRIAL_SECONDS = 70;
-
 /** Runs the failing thing once more, and tells whether it worked. */
 export type Trial = (correctionsOn: (node: string) => readonly Correction[]) => Promise<boolean>;
 
@@ -30,7 +27,7 @@ export async function tryOut(
   nodes: readonly string[],
   trial: Trial,
   onProgress: (text: string) => void,
-  seconds = TRIAL_SECONDS,
+  seconds = Infinity,
 ): Promise<Proof | undefined> {
   const deadline = Date.now() + seconds * 1000;
   let isCutShort = false;

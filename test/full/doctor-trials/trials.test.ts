@@ -25,6 +25,7 @@ const FAULTS = {
   "a key that the group can read": ["lab1", "chmod 640 ~mpi/.ssh/id_provision", /id_provision has mode 640/],
   "a line for pam_access": ["lab2", "echo -:mpi:ALL >>/etc/security/access.conf; sed -i '/pam_access/s/^# *//' /etc/pam.d/sshd", /line \d+ of \/etc\/(security\/access\.conf|pam\.d\/sshd)/],
   "another MPI's prefix": ["lab2", "sed -i '1i export OPAL_PREFIX=/opt/solver/mpi' ~mpi/.bashrc", /line 1 of \/home\/mpi\/\.bashrc/],
+  "too little System V memory": ["lab3", "sysctl -q kernel.shmall=16", /kernel\.shmall is 16/],
   "a service on an X display's port": ["lab2", SILENT_SERVICE, /127\.0\.0\.1:6006, which board \(process \d+, board\.service\) holds/, "observed"],
 };
 

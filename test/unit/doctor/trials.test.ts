@@ -275,3 +275,13 @@ test("an error about one name of a library does not mention a shorter one", (t) 
   t.is(mentions({ said }, "/usr/lib/libopen-rte.so"), 0);
   t.true(mentions({ said }, "/usr/lib/libopen-rte.so.40") > 0);
 });
+
+test("a folder that the error misses is wanted on the other nodes, and is not blamed where it is", (t) => {
+  const own = conditions({ content: { "/data/run": "folder" } });
+  const differences = compare(own, { peers: peers({ content: { "/data/run": "" } }), earlier: [] });
+  const comparison = { node: "n1", own, differences, files: new Map(), references: new Map() };
+  const said = "it could not\nchange to the working directory /data/run";
+  t.like(suspectsOf([comparison], { said, isLogin: false }), [
+    { nodes: ["n2"], cause: "/data/run is missing" },
+  ]);
+});
