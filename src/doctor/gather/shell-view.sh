@@ -7,7 +7,11 @@ shopt -s nullglob
 for letter in l n u v; do printf 'limit\t%s\t%s\n' $letter "$(ulimit -$letter)"; done
 [[ ! -d /dev/infiniband || -x /dev/infiniband ]] || printf 'closed\t/dev/infiniband\n'
 for path in /dev/infiniband/{uverbs*,rdma_c[m]}; do [[ -r $path && -w $path ]] || printf 'closed\t%s\n' "$path"; done
-for path in "${TMPDIR:-/tmp}" /dev/shm; do [[ -d $path && -w $path ]] || printf 'closed\t%s\n' "$path"; done
+# Open MPI makes a TMPDIR that is not there, if it may.
+parent=${TMPDIR:-/tmp}
+while [[ $parent == /*/* && ! -e $parent ]]; do parent=${parent%/*}; done
+[[ -d $parent && -w $parent ]] || parent=${TMPDIR:-/tmp}
+for path in "$parent" /dev/shm; do [[ -d $path && -w $path ]] || printf 'closed\t%s\n' "$path"; done
 for name in "${mpi_programs[@]}"; do
   hash "$name" 2>/dev/null && printf 'program\t%s\t%s\n' "$name" "${BASH_CMDS[$name]}"
 done

@@ -100,7 +100,7 @@ const CGROUP_PROPERTIES =
 /** They change from one moment or one login to the next. */
 const PASSING: Readonly<Partial<Record<Kind, RegExp>>> = {
   variable: /^(PROVISION_|BASH_FUNC_|__|_Module|XDG_SESSION_|(_|PWD|OLDPWD|SHLVL|HOST|HOSTNAME|LS_COLORS)$)/,
-  sysctl: /(_last_pid|hostname|_sample_rate|_key|_secret)$|\/(random|quota|sched_domain|keys|binfmt_misc)\//,
+  sysctl: /(_last_pid|hostname|_sample_rate|_key|_secret)$|\/(random|quota|sched_domain|keys)\//,
   mount: /^\/run\/(user|credentials|netns)\/|\/(docker|containers|kubelet|snap)\/|binfmt_misc/,
   interface: /\b(veth|cali|lxc|tap|vnet)/,
   identity: /\b(veth|cali|lxc|tap|vnet)/,
@@ -156,7 +156,8 @@ export async function gatherConditions(
       content: { ...system.content, ...own.content },
       mode: { ...system.mode, ...own.mode },
       ...readKinds(host.shell ?? "", SHELL_KINDS),
-      ...readKinds(output, NODE_KINDS),
+      // What a cut-off script did not get to would seem to be absent.
+      ...readKinds(/^all read$/m.test(output) ? output : "", NODE_KINDS),
     };
     return [host.testedNode.name, { values, folders: [...system.folders, ...own.folders] }];
   };

@@ -159,7 +159,11 @@ function explain(finding: Finding, investigation: Investigation, drift: readonly
   const nodes = test ? investigation.nodes : finding.nodes;
   // The node may have refused a correction, so one that the error names is not cleared by a trial that failed.
   const cleared = inVain.filter(({ isMentioned }) => !isMentioned);
-  const candidates = proof.length > 0 ? proof : suspects.filter((one) => !cleared.includes(one));
+  // Pairs have shown where a network fault lies. A job can fail on one node because of another.
+  const isInPlace = (one: SuspectWords): boolean =>
+    isAboveNetwork(finding) || one.nodes.some((name) => nodes.includes(name));
+  const candidates =
+    proof.length > 0 ? proof : suspects.filter((one) => !cleared.includes(one) && isInPlace(one));
   const evidence = [
     ...seen,
     ...listed(candidates, "unproven: "),

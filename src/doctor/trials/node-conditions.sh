@@ -5,17 +5,18 @@ declare cgroup_properties
 
 rows() { sed -E "s/^/$1\\t/"; }
 declare group file key value
-# What cannot be written in /proc/sys is a count, and no setting.
+# What cannot be written in /proc/sys is a count, and no setting. A look into binfmt_misc would mount it.
 find /proc/sys/{fs,kernel,vm,net/{core,ipv4,ipv6/conf,rdma_ucm,unix},user} /sys/kernel/mm/transparent_hugepage/enabled \
-  /sys/module/{ib_,rdma_,mlx}*/parameters -type f -perm -004 \( -perm -200 -o -path '/sys/*' \) ! -path '*/neigh/*' \
+  /sys/module/{ib_,rdma_,mlx}*/parameters -name binfmt_misc -prune -o -type f -perm -004 \( -perm -200 -o -path '/sys/*' \) ! -path '*/neigh/*' \
   \( ! -path '*/ipv6/*' -o -name disable_ipv6 \) -exec grep -sH -m 1 '' {} + |
   tr '\t' ' ' | sed 's/:/\t/' | rows sysctl
 cut -d ' ' -f 1 /proc/modules | sed 's/$/\tloaded/' | rows module
+# Only types that cannot hang on a server are asked.
 declare -A lacks
 while read -r size free inodes free_inodes point; do
   ((size < 8192 || free >= 1024)) || lacks[$point]=,full
   [[ $inodes == [-0] ]] || ((inodes < 64 || free_inodes >= 32)) || lacks[$point]+=,no-inodes-left
-done < <(timeout 5 df --local -k -x squashfs -x iso9660 --output=size,avail,itotal,iavail,target | tail -n +2)
+done < <(df -k -text4 -txfs -tbtrfs -ttmpfs -toverlay --output=size,avail,itotal,iavail,target | tail -n +2)
 while read -r point type options; do
   printf 'mount\t%s\t%s %s\n' "$point" "$type" "$options${lacks[$point]}"
 done < <(findmnt -rno TARGET,FSTYPE,OPTIONS)
@@ -93,3 +94,4 @@ with_chains() {
 ss -Hlntup | sed -En 's/^(\S+) +\S+ +\S+ +\S+ +\S+:([0-9]+) +\S+ *(users:\(\("([^"]*))?.*/\U\1\E port \2\t\4./p' | rows listener
 ps -N --ppid 2 -o etimes=,state=,comm= |
   sed -En 's/^ *[0-9]+ T (.*)/\1\tstopped/p; s/^ *[0-9]{2,} . (.*)/\1\trunning/p' | sort -u | rows process
+echo 'all read'

@@ -10,7 +10,7 @@ if read -r holder 2>/dev/null <"$folder/namespace" && [[ "$pids " == *" $holder 
   [[ /proc/$holder/ns/mnt -ef /proc/$$/ns/mnt ]] || exec {namespace}<"/proc/$holder/ns/mnt"
 fi
 # Open MPI removes its session folder only if it ends by itself. Its processes say where that is.
-session='/[^ =:;]*/(ompi\.[^/ ]+/(pid|jf)|prte\.[^/ ]+/dvm|(prterun|prted)\.[^/ ]+\.[0-9]+)\.[0-9]+'
+session='/[^ =:;]*/((ompi\.[^/ ]+/(pid|jf)|prte\.[^/ ]+/dvm|ompi)\.[1-9][0-9]*|(prterun|prted)\.[^/ ]+\.[0-9]+\.[0-9]+)'
 sources=()
 for pid in $pids; do sources+=("/proc/$pid/maps" "/proc/$pid/environ"); done
 mapfile -t -d '' sessions < <(grep -hosEz "$session" /dev/null "${sources[@]}")
@@ -28,7 +28,16 @@ done
 # The job user's processes named these, so root's rights must not apply.
 if [[ ${sessions[0]} ]] && read -r uid gid < <(stat -c '%u %g' "$folder/job"); then
   as_user=(setpriv --reuid "$uid" --regid "$gid" --clear-groups)
-  "${as_user[@]}" rm -rf --one-file-system -- "${sessions[@]}"
-  for parent in "${sessions[@]%/*}"; do [[ ! ${parent##*/} =~ ^(ompi|prte)\. ]] || "${as_user[@]}" rmdir -- "$parent"; done
+  declare -A seen
+  for session in "${sessions[@]}"; do
+    [[ ! ${seen[$session]} && -d $session ]] || continue
+    seen[$session]=1
+    # A lasting daemon of the user's has served the job, and still needs its folder.
+    [[ $session =~ /((pid|dvm|ompi)\.([0-9]+)|prte[^/]*\.([0-9]+)\.[0-9]+)$ ]] &&
+      [ -s "/proc/${BASH_REMATCH[3]}${BASH_REMATCH[4]}/exe" ] && continue
+    ! grep -qsF -- "$session/" /proc/[0-9]*/maps || continue
+    "${as_user[@]}" rm -rf --one-file-system -- "$session"
+    [[ ! $session =~ /(pid|jf|dvm)\.[0-9]+$ ]] || "${as_user[@]}" rmdir -- "${session%/*}"
+  done
 fi 2>/dev/null
 rm -rf --one-file-system "$folder" && [ -z "$pids" ]
