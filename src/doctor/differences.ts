@@ -47,7 +47,9 @@ export function differences(input: DoctorInput, sides: readonly (readonly string
     const all = values.flat();
     // A value that no two nodes share splits them in every way.
     const isPersonal = all.length > 2 && all.length === ofAllNodes.length;
-    if (new Set(all).size < all.length || isPersonal) return [];
+    // A limit is absent only where the login that reads it failed.
+    const isUnread = name.startsWith("ulimit") && all.includes("none");
+    if (new Set(all).size < all.length || isPersonal || isUnread) return [];
     const parts = groups.map(
       (group, index) => `${listSome(values[index] ?? [])} on ${foldNames(group.names)}`,
     );

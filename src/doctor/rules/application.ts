@@ -3,6 +3,7 @@ import { STACKS } from "../../mpi/stacks.js";
 import { stackOfVersion } from "../../mpi/version-output.js";
 import { commonest } from "../../text/groups.js";
 import { describeWaits, outsiderAmong } from "../gather/hang.js";
+import type { ProgramCopy } from "../gather/program-copy.js";
 import type { RecordedLaunch } from "../gather/user-job.js";
 import { nodesNamedIn, unexplainedJobs } from "../input.js";
 import { brokeOff, type Job } from "../jobs.js";
@@ -68,12 +69,15 @@ export const applicationRules: readonly Rule[] = [
     "A library that the program needs is missing",
     ({ program, copies }, job) =>
       Object.entries(job.outcome === "failed" ? copies : {}).flatMap(([node, { ldd }]) =>
-        [...ldd.matchAll(/(\S+) => not found/g)].map(([, library]) => ({
-          nodes: [node],
-          cause: "a shared library that the program needs is missing",
-          evidence: [`${node}: ldd ${program} says ${library} is not found, expected a path`],
-          fix: "Install the library on every node, or put its folder in LD_LIBRARY_PATH and pass that to the ranks (-x for Open MPI).",
-        })),
+        // Another build may need other libraries, and is then the cause.
+        oddCopies(copies).some((odd) => odd.node === node)
+          ? []
+          : [...ldd.matchAll(/(\S+) => not found/g)].map(([, library]) => ({
+              nodes: [node],
+              cause: "a shared library that the program needs is missing",
+              evidence: [`${node}: ldd ${program} says ${library} is not found, expected a path`],
+              fix: "Install the library on every node, or put its folder in LD_LIBRARY_PATH and pass that to the ranks (-x for Open MPI).",
+            })),
       ),
   ),
   programRule(
@@ -97,21 +101,17 @@ export const applicationRules: readonly Rule[] = [
   programRule(
     "app.different-copies",
     "The program's file differs between the nodes",
-    ({ program, copies }, job) => {
-      const sums = Object.entries(job.outcome === "passed" ? {} : copies).filter(
-        ([, { checksum }]) => checksum,
-      );
-      const usual = commonest(sums.map(([, { checksum }]) => checksum));
-      return sums
-        .filter(([, { checksum }]) => checksum !== usual)
-        .map(([node, { checksum }]) => ({
-          nodes: [node],
-          confidence: "suspected" as const,
-          cause: "this node has another build of the program than its peers",
-          evidence: [`${node}: ${program} has the checksum ${checksum}, expected ${usual}`],
-          fix: "Copy one build to every node.",
-        }));
-    },
+    ({ program, copies }, job) =>
+      oddCopies(job.outcome === "passed" ? {} : copies).map(({ node, checksum, usual, ldd }) => ({
+        nodes: [node],
+        confidence: "suspected" as const,
+        cause: "this node has another build of the program than its peers",
+        evidence: [
+          `${node}: ${program} has the checksum ${checksum}, expected ${usual}`,
+          ...(ldd.match(/\S+ => not found/g) ?? []).map((line) => `${node}: ldd says ${line}`),
+        ],
+        fix: "Copy one build to every node.",
+      })),
   ),
   leftOver(
     {
@@ -136,6 +136,13 @@ export const applicationRules: readonly Rule[] = [
     "Run it with one rank under gdb or valgrind, and compare its flags with a plain mpirun's.",
   ),
 ];
+
+/** The copies that are unlike the commonest one. */
+function oddCopies(copies: RecordedLaunch["copies"]): (ProgramCopy & { node: string; usual?: string })[] {
+  const present = Object.entries(copies).filter(([, { checksum }]) => checksum);
+  const usual = commonest(present.map(([, { checksum }]) => checksum));
+  return present.flatMap(([node, copy]) => (copy.checksum === usual ? [] : { ...copy, node, usual }));
+}
 
 function programRule(
   id: string,

@@ -149,7 +149,11 @@ export const firewallRules: readonly Rule[] = [
     breaks: ["tcp", "verbs"],
     find(input) {
       const attempts = callbackAttempts(input);
-      const failed = attempts.filter(({ passed }) => !passed);
+      // Where not even a ping gets through, the fault is not one of TCP.
+      const cutOff = input.evidence.links.filter((link) => LINK_WORKS.ip(link) === false).flatMap(endsOf);
+      const failed = attempts.filter(
+        ({ from, to, passed }) => !passed && !(cutOff.includes(from) && cutOff.includes(to)),
+      );
       const dialled = (input.examination?.userJob?.processes ?? []).flatMap(({ node, name, dialling }) =>
         dialling.flatMap((peer) => {
           const [address = ""] = peer.split(":");

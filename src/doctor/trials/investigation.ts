@@ -93,12 +93,9 @@ function listed(some: readonly SuspectWords[], lead: string): string[] {
 
 /** A rule has seen what is wrong. What sets its nodes apart may show where that comes from. */
 function withOrigins(finding: Finding, { suspects }: Investigation): Finding {
-  const told = [finding.cause, ...finding.evidence].join("\n");
   const origins = suspects.filter(
-    ({ nodes, path, cause, isMentioned, isRelated }) =>
-      (isMentioned || isRelated) &&
-      nodes.some((node) => finding.nodes.includes(node)) &&
-      !told.includes(`${path ?? cause} `),
+    ({ nodes, isMentioned, isRelated }) =>
+      (isMentioned || isRelated) && nodes.some((node) => finding.nodes.includes(node)),
   );
   return {
     ...finding,
@@ -132,7 +129,9 @@ function explain(finding: Finding, investigation: Investigation, drift: readonly
     ...ownWords(failure?.output ?? ""),
     ...describeWaits(waits),
   ];
-  const others = suspects.filter((one) => !proof.some(({ cause }) => cause === one.cause));
+  const others = suspects.filter(
+    (one) => !proof.some(({ cause, path }) => cause === one.cause || (path && path === one.path)),
+  );
 
   if (proof.length > 0 && proof.length <= MOST_IN_A_PROOF) {
     const nodes = [...new Set(proof.flatMap((one) => one.nodes))];

@@ -88,7 +88,7 @@ with_chains() {
   [ ! -d /sys/module/nf_tables ] || nft --stateless list ruleset | with_chains
   [ ! -e /proc/net/ip_tables_names ] || iptables-legacy-save | grep '^-A'
   [ ! -d /sys/module/xfrm_user ] || ip -o xfrm policy
-  tc qdisc show | sed -E 's/ (refcnt )?[0-9a-f]+:? / /g'
+  tc qdisc show | sed -E '/^qdisc noqueue/d; s/ (refcnt )?[0-9a-f]+:? / /g'
 } |
   tr '\t' ' ' | sed -E 's/^ +//; /^$/d; s/$/\tpresent/' | rows filter
 ss -Hlntup | sed -En 's/^(\S+) +\S+ +\S+ +\S+ +\S+:([0-9]+) +\S+ *(users:\(\("([^"]*))?.*/\U\1\E port \2\t\4./p' | rows listener

@@ -87,9 +87,8 @@ export function draftsOf(difference: Difference, comparison: Comparison): Draft[
     case "machine":
     case "login":
       // An interface that only some nodes have shows by its routes.
-      return (value === ABSENT && kind === "interface") || expected === ABSENT
-        ? []
-        : plain(name, `Set ${name} back to ${expected}.`);
+      if (kind !== "identity" && (value === ABSENT || expected === ABSENT)) return [];
+      return plain(name, `Set ${name} back to ${expected || "none"}.`);
     case "module":
       return plain(`the kernel module ${name}`, value ? `Unload ${name}.` : `Load ${name}.`);
     case "route":

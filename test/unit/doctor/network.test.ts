@@ -190,6 +190,11 @@ table(test, [
     "firewall.tcp n1",
   ],
   [
+    "TCP is not blamed where ping fails too",
+    { link: touching("n2", LINK.dead), callback: (...ends) => ends.includes("n2") && "timed out" },
+    "address.unreachable n2",
+  ],
+  [
     "blocked TCP that no rule shows",
     { callback: (_, to) => to === "n1" && "timed out", job: () => "hung" },
     "launch.callback n1",

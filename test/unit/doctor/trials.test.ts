@@ -248,16 +248,15 @@ test("an unproven suspect is named if the error mentions it or few are as likely
 });
 
 test("a comparison adds to an observed finding only what bears on it, and leaves its cause alone", (t) => {
-  const observed = { ...UNSURE, confidence: "observed", evidence: ["n1: /etc/told has x"] };
+  const observed = { ...UNSURE, confidence: "observed", evidence: ["n1: seen"] };
   const suspects = [
-    { ...suspect("line 1 of /etc/told"), path: "/etc/told", isRelated: true },
     { ...suspect("elsewhere"), nodes: ["n2"], isRelated: true },
     suspect("harmless"),
     { ...suspect("line 2 of /etc/new"), isRelated: true },
   ];
   t.deepEqual(after({ isOnlyCompared: true, suspects }, observed), {
     ...observed,
-    evidence: ["n1: /etc/told has x", "n1: also, line 2 of /etc/new"],
+    evidence: ["n1: seen", "n1: also, line 2 of /etc/new"],
   });
 });
 

@@ -100,6 +100,12 @@ table(test, [
     "app.missing-library n3",
   ],
   [
+    "another build, which needs a library that no node has",
+    usersJob(127, "", { copies: { n2: { checksum: "8", ldd: "libmpi.so.12 => not found" } } }),
+    "app.different-copies n2",
+    /libmpi\.so\.12/,
+  ],
+  [
     "a stale copy",
     usersJob(1, "", { copies: { n2: { checksum: "8", ldd: "" } } }),
     "app.different-copies n2",
