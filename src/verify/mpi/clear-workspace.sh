@@ -14,6 +14,10 @@ session='/[^ =:;]*/((ompi\.[^/ ]+/(pid|jf)|prte\.[^/ ]+/dvm|ompi)\.[1-9][0-9]*|(
 sources=()
 for pid in $pids; do sources+=("/proc/$pid/maps" "/proc/$pid/environ"); done
 mapfile -t -d '' sessions < <(grep -hosEz "$session" /dev/null "${sources[@]}")
+# A launcher that was killed, or a daemon that has started no rank, is known only by its process id.
+for pid in $pids $(grep -sx -D skip -m 1 '[0-9]\+' "$folder/job/launcher"); do
+  for session in "/tmp/ompi.$pid" /tmp/ompi.*/"pid.$pid"; do [ ! -d "$session" ] || sessions+=("$session"); done
+done
 
 for signal in TERM 0 0 0 0 0 KILL KILL KILL KILL KILL 0; do
   [ $signal = TERM ] || find_tagged

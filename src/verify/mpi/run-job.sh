@@ -10,7 +10,13 @@ timeout -k 3 "$job_seconds" "${job_command[@]}" </dev/null >"$job_folder/output"
 job=$!
 cd "$job_folder" || exit
 {
-  for ((quiet = 0; quiet < silence_seconds; quiet++)); do : >seen; sleep 1; [[ ! output -nt seen ]] || quiet=-1; done
+  for ((quiet = 0; quiet < silence_seconds; quiet++)); do
+    : >seen
+    sleep 1
+    [[ ! output -nt seen ]] || quiet=-1
+    # clear-workspace.sh finds the launcher's own files by its process id.
+    [ -s launcher ] || { read -rd ' ' pid <"/proc/$job/task/$job/children" && echo "$pid" >launcher; }
+  done
   : >silent
   [ -n "$stays_when_silent" ] || kill $job
 } &>/dev/null &
