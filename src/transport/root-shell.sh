@@ -5,7 +5,7 @@
 # Scripts inherit its variables, hence their prefix. Comments must have lines of their own: they are not sent.
 # shellcheck disable=SC2086 # Unquoted values are numbers, or lists of process ids that must be split.
 # shellcheck disable=SC1007 # `a= b=` empties both.
-declare _p_silence_seconds _p_most_read_bytes
+declare _p_silence_seconds
 
 export LC_ALL=C PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:$PATH
 unset PROVISION_JOB CDPATH TMOUT BASH_ENV _p_program
@@ -47,17 +47,22 @@ _p_end() {
   done
 }
 
+# With a time limit, `read` makes two system calls for each byte. So a second process hears of each request, and ends
+# this one after a silence. Subshells do not inherit its pipe.
+coproc _p_watchdog {
+  exec 3>&-
+  while read -rt "$_p_silence_seconds" || { (($? > 128)) && kill $$; false; }; do :; done
+}
+disown
+
 # shellcheck disable=SC2154 # login.ts sets _p_carrier where sudo needs a terminal.
 trap 'trap "" HUP PIPE TERM; [[ $_p_tag ]] && _p_end "$(jobs -rp)" "$_p_tag"; [[ $_p_carrier ]] && kill $_p_carrier' EXIT
-while read -rt "$_p_silence_seconds" _p_request _p_word; do
+# From version 5 on, bash does not get through the trap above when a signal itself ends it.
+trap exit HUP PIPE TERM
+while read -r _p_request _p_word && echo >&"${_p_watchdog[1]}"; do
   case $_p_request in
     text)
-      if ((_p_word <= _p_most_read_bytes)); then
-        IFS= read -rt "$_p_silence_seconds" -N $_p_word _p_piece || exit
-      else
-        _p_piece=$(timeout "$_p_silence_seconds" head -c $_p_word && echo .) || exit
-        _p_piece=${_p_piece:0:_p_word}
-      fi
+      IFS= read -rN $_p_word _p_piece || exit
       _p_script+=$_p_piece _p_piece= ;;
     here) eval "$_p_script"; _p_script= ;;
     input) _p_input=/proc/$_p_word/fd/0 _p_feeder=$_p_word ;;

@@ -3,13 +3,14 @@ import type { Readable } from "node:stream";
 import { sh, shellScript } from "../text/shell.js";
 
 export const HEARTBEAT_SECONDS = 10;
+const SILENCE_SECONDS = 50;
+/** Each piece of a script must arrive before the node takes the wait for a silence. */
 const PIECE_BYTES = 1024 * 1024;
 
-// `read` needs no process but is slow, so larger pieces go through `head`.
-const PROGRAM = shellScript("src/transport/root-shell.sh", {
-  _p_silence_seconds: 50,
-  _p_most_read_bytes: 64 * 1024,
-}).replace(/^ *(#.*\n *)*/gm, "");
+const PROGRAM = shellScript("src/transport/root-shell.sh", { _p_silence_seconds: SILENCE_SECONDS }).replace(
+  /^ *(#.*\n *)*/gm,
+  "",
+);
 
 /** One line of bash that reads the program, followed by the program. */
 export const BOOT = {

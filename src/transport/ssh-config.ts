@@ -176,7 +176,7 @@ function readAnswer(destination: Destination, output: string, status: string | u
       `Mend ${config} until \`ssh -G ${host}\` works.`,
     );
   }
-  const unreadableKey = /.*Identity file .* not accessible.*/.exec(output)?.[0];
+  const unreadableKey = /^.*Identity file .* not accessible.*/m.exec(output)?.[0];
   if (key !== undefined && unreadableKey)
     throw new ConnectionError(`cannot read the key for ${host}${said(unreadableKey)}`, "Check `ssh.key`.");
   return parseTarget(destination, output, process.env);
