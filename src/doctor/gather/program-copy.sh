@@ -13,5 +13,10 @@ if [[ ! -x $nearest/ && ! -x $nearest ]]; then
   fi
 elif [[ $nearest == "$program" ]]; then
   echo present
-  cksum <"$program" && LD_LIBRARY_PATH=$libraries ldd "$program" 2>&1
+  cksum <"$program" || exit
+  LD_LIBRARY_PATH=$libraries ldd "$program" 2>&1
+  # ldd calls a script, or a program for another processor, "not a dynamic executable" too.
+  # A dynamic program names its loader right after its headers.
+  start=$(head -c 2048 -- "$program" | tr -d '\0')
+  [[ $start != $'\x7f'ELF* || $start == */ld*.so* ]] || ! grep -qaF MPI_Init -- "$program" || echo static
 fi

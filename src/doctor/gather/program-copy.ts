@@ -4,6 +4,8 @@ import { rowsOf } from "../../facts/fields.js";
 export interface ProgramCopy {
   readonly checksum?: string;
   readonly ldd: string;
+  /** An MPI program that is linked statically. */
+  readonly isStatic?: boolean;
   /** The user may run it, and not read it. */
   readonly isUnreadable?: boolean;
   /** Why the user may not run it. `path` is the program, or a folder on the way to it. */
@@ -20,5 +22,11 @@ export function readProgramCopy(output: string): ProgramCopy {
   const [path, mode = "", owner = ""] = of("closed").flat();
   if (path !== undefined) return { ldd: "", obstacle: { kind: "closed", path, mode, owner } };
   const checksum = /^(\d+) \d+$/m.exec(output)?.[1];
-  return { checksum, ldd: output, isUnreadable: checksum === undefined && /^present$/m.test(output) };
+  const isStatic = /^static$/m.test(output);
+  return {
+    checksum,
+    ldd: output,
+    isStatic,
+    isUnreadable: checksum === undefined && /^present$/m.test(output),
+  };
 }

@@ -53,8 +53,8 @@ export const applicationRules: readonly Rule[] = [
   programRule(
     "app.static",
     "The program is linked statically, so it cannot load the RDMA libraries",
-    ({ program }, job, ldd) => {
-      if (!/not a dynamic executable|statically linked/.test(ldd)) return [];
+    ({ program }, job, own) => {
+      if (!own?.isStatic) return [];
       return {
         nodes: job.nodes.slice(0, 1),
         severity: job.outcome === "passed" ? "warning" : "error",
@@ -83,7 +83,8 @@ export const applicationRules: readonly Rule[] = [
   programRule(
     "app.other-mpi",
     "The program was built with another MPI than the launcher's",
-    ({ program, shell }, job, ldd) => {
+    ({ program, shell }, job, own) => {
+      const ldd = own?.ldd ?? "";
       const built = Object.values(MPI_FAMILIES).find(({ library }) => library.test(ldd));
       const stack = stackOfVersion(shell.mpiVersion ?? "");
       if (!built || !stack || built === MPI_FAMILIES[STACKS[stack].family]) return [];
@@ -144,10 +145,15 @@ function oddCopies(copies: RecordedLaunch["copies"]): (ProgramCopy & { node: str
   return present.flatMap(([node, copy]) => (copy.checksum === usual ? [] : { ...copy, node, usual }));
 }
 
+/** `own` is the copy on the node that launched the job. */
 function programRule(
   id: string,
   about: string,
-  find: (launch: RecordedLaunch & { readonly program: string }, job: Job, ldd: string) => Fault | Fault[],
+  find: (
+    launch: RecordedLaunch & { readonly program: string },
+    job: Job,
+    own?: ProgramCopy,
+  ) => Fault | Fault[],
 ): Rule {
   return {
     id,
@@ -160,7 +166,7 @@ function programRule(
       const job = jobs.find(({ whose }) => whose === "user");
       const program = launch?.program;
       if (!launch || !program || !job) return [];
-      return [find({ ...launch, program }, job, launch.copies[node]?.ldd ?? "")].flat();
+      return [find({ ...launch, program }, job, launch.copies[node])].flat();
     },
   };
 }

@@ -48,7 +48,11 @@ export const firewallRules: readonly Rule[] = [
         .flatMap((link) =>
           endsOf(link).flatMap((name) =>
             (input.named(name)?.doctorFacts?.dropRules ?? [])
-              .filter(({ text }) => /length/.test(text))
+              .filter(
+                (rule) =>
+                  /length/.test(rule.text) &&
+                  couldDrop(rule, { protocol: "icmp" }, addressesOf(input, endsOf(link))),
+              )
               .map(({ place, text }) => ({
                 nodes: [name],
                 cause: "a firewall rule drops large packets, like a path whose MTU is too small",
@@ -75,12 +79,10 @@ export const firewallRules: readonly Rule[] = [
         ...opening(`UDP port ${ROCE_PORT}`),
       };
       const writes = linkAttempts(input, "verbs", roce).filter(({ lacksControl }) => !lacksControl);
+      const addresses = input.cluster.nodes.flatMap(hostEntries).map(({ address }) => address);
       const named = input.nodes.flatMap(({ name, doctorFacts }) =>
         (doctorFacts?.dropRules ?? [])
-          .filter(
-            ({ text }) =>
-              text.includes(String(ROCE_PORT)) && /random|numgen|statistic|length|limit/.test(text),
-          )
+          .filter((rule) => dropsSome(rule, ROCE_PORT) && couldDrop(rule, roce, addresses))
           .map(({ place, text }) => ({
             ...finding,
             nodes: [name],
@@ -226,6 +228,16 @@ function ruleLines(node: string, rules: readonly DropRule[]): string[] {
   return rules.slice(0, MOST_RULES_SHOWN).map(({ place, text }) => `${node}: ${place} has ${text}`);
 }
 
+function addressesOf(input: DoctorInput, names: readonly string[]): string[] {
+  const nodes = names.flatMap((name) => input.named(name)?.node ?? []);
+  return nodes.flatMap(hostEntries).map(({ address }) => address);
+}
+
+/** Such a rule can let a short test through, and still break a job. */
+function dropsSome({ text }: DropRule, port: number): boolean {
+  return text.includes(String(port)) && /random|numgen|statistic|length|limit/.test(text);
+}
+
 /** Whether the rule could discard such packets between its node and one of the addresses. */
 function couldDrop({ text }: DropRule, { protocol, port }: Packets, addresses: readonly string[]): boolean {
   const named = ["tcp", "udp", "icmp"].filter((one) =>
@@ -250,15 +262,11 @@ export function blame(
   attempts: readonly Attempt[],
   finding: Omit<Fault, "nodes" | "evidence">,
 ): Fault[] {
-  const addressesOf = (name: string): string[] => {
-    const node = input.named(name)?.node;
-    return node ? hostEntries(node).map(({ address }) => address) : [];
-  };
   const suspects = new Set(readMatrix(attempts).flatMap(({ nodes }) => nodes));
   return attempts
     .filter(({ passed }) => !passed)
     .flatMap((attempt) => {
-      const addresses = [attempt.from, attempt.to].flatMap(addressesOf);
+      const addresses = addressesOf(input, [attempt.from, attempt.to]);
       const ends = [attempt.to, attempt.from].map((name) => {
         // Replies to a connection that the node opened are nearly always let in.
         const facing =

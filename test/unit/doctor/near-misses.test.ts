@@ -86,6 +86,7 @@ const ROWS = [
   ["address.neighbour n2", { n2: neighbour("99") }, { n2: neighbour("03") }],
   ["names.wrong n2", { n2: { facts: { wrongNames: [{ name: "n3-rdma", seen: "192.0.2.99", expected: "192.0.2.3" }] } } }, { login: (from) => from === "n2" && "ssh: Could not resolve hostname n3-rdma" }],
   ["names.same-hostname n2", { n2: { facts: { system: { hostname: "n1.example.org", bootId: "boot2" } } }, job: hangs }, { n2: { facts: { system: { hostname: "other.example.org", bootId: "boot2" } } }, job: hangs }],
+  ["firewall.roce n2", { n2: drops("udp dport 4791 numgen random mod 100 < 5 drop") }, { n2: drops("tcp dport 4791 numgen random mod 100 < 5 drop") }],
   ["firewall.large-packets n2", { n2: drops("meta length > 1500 drop"), link: touching("n2", LINK.narrow) }, { n2: drops("tcp dport 23 drop"), link: touching("n2", LINK.narrow) }],
   ["firewall.ssh n2", { ...TIMED_OUT, n2: drops("tcp dport 22 drop") }, TIMED_OUT],
   ["user.missing n2", { n2: { facts: { users: [] } } }, { n2: { facts: { users: [{ name: "bob", uid: 1000 }, ...alice({ uid: 1001 }).facts.users] } } }],
@@ -204,6 +205,9 @@ const NEAR_MISSES = [
 
   ["firewall.all", "the rule is for other addresses", { n2: drops("ip saddr 10.0.0.0/8 drop"), ...cutOff("n2", LINK.dead) }, "address.unreachable"],
   ["firewall.roce", "the rule is for TCP's port 4791", { n2: drops("tcp dport 4791 drop"), ...cutOff("n2", LINK.noRdma) }, "verbs.node"],
+  ["firewall.roce", "the limit is on packets from outside the cluster", { n2: drops("ip saddr 10.0.0.0/8 udp dport 4791 limit rate over 10/second drop") }],
+  ["firewall.roce", "the limit is on another port with those digits", { n2: drops("udp dport 47910 limit rate over 10/second drop") }],
+  ["firewall.large-packets", "the rule is for large DNS packets", { n2: drops("udp dport 53 meta length > 512 drop"), ...cutOff("n2", LINK.narrow) }, "address.path-mtu"],
   ["firewall.tcp", "the rule is for low ports", { n1: drops("tcp dport 1-1023 drop"), ...NO_CALLBACK }, "launch.callback"],
   ["launch.callback", "the site's own jobs work without that port", { neverApplied: true, ...NO_CALLBACK }],
 
@@ -228,7 +232,7 @@ const NEAR_MISSES = [
   ["slurm.memlock", "the tasks' limit is large, though not unlimited", { tasks: { n2: 64 * 2 ** 20 } }],
 
   ["app.not-found", "the missing file is the program's input", usersJob(1, `input.dat: No such file or directory\n${RANK_FAILED}`), "app.failed"],
-  ["app.static", "only a library has static in its name", usersJob(1, RANK_FAILED, { ldd: "libstatic_mesh.so => /usr/lib/libstatic_mesh.so" }), "app.failed"],
+  ["app.static", "the program is a script", usersJob(1, RANK_FAILED, { ldd: "not a dynamic executable" }), "app.failed"],
   ["app.missing-library", "the job finds it through its own LD_LIBRARY_PATH", usersJob(0, "hello", { ldd: "libfftw3.so.3 => not found" })],
   ["app.other-mpi", "Open MPI's library lies in a folder named after MPICH", usersJob(1, RANK_FAILED, { ldd: "libmpi.so.40 => /opt/mpich-or-openmpi/libmpi.so.40" }), "app.failed"],
   ["app.no-access", "the job does not use the node on which it may not be run", usersJob(1, RANK_FAILED, { n3: { ldd: "", obstacle: { kind: "noexec", point: "/home" } } }), "app.failed"],

@@ -86,7 +86,9 @@ table(test, [
   ["a job of the user's that works", usersJob(0, "hello")],
   [
     "a static program",
-    usersJob(139, "killed by signal 11", { ldd: "not a dynamic executable" }),
+    usersJob(139, "killed by signal 11", {
+      copies: { n1: { checksum: "7", ldd: "not a dynamic executable", isStatic: true } },
+    }),
     "app.static n1",
   ],
   [
