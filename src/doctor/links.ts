@@ -59,7 +59,9 @@ export function linkFailure(link: LinkEvidence, ability: LinkAbility): string {
     const said = ran(link.ping) ? complaint(link.ping.small ?? link.ping.full) : undefined;
     return `${nodePair(link)}: ping gets no answer${said ? ` (${said})` : ""}, expected one`;
   }
-  const said = [step.client, step.server].map((run) => run && complaint(run)).find(Boolean);
+  const said =
+    [step.client, step.server].map((run) => run && complaint(run)).find(Boolean) ??
+    /^rdma_\w+: .*/m.exec(step.client?.output ?? "")?.[0];
   return `${nodePair(link)}: ${exchangeProblem(step).summary}${said ? ` (${said})` : ""}`;
 }
 

@@ -181,6 +181,21 @@ test.serial(
   },
 );
 
+test.serial("a client whose path lookup is refused gets one more try", async (t) => {
+  const { session } = await connect(t, 0);
+  const tool = {
+    ...connectionTest("127.0.0.1", "127.0.0.1"),
+    server: ["sh", "-c", "echo rdma_listen; exec sleep 9"],
+    client: [
+      "sh",
+      "-c",
+      "echo >>/run/tries; echo 'rdma_resolve_route: Resource temporarily unavailable'; exit 255",
+    ],
+  };
+  t.like(await exchange(session, session, tool), { isSecondTry: true, figure: undefined });
+  t.is((await hosts.nodes[0].exec("wc -l </run/tries")).stdout.trim(), "2");
+});
+
 test.serial("the health check waits for the port, then sends traffic", async (t) => {
   const [subject, peer] = [await connect(t, 0), await connect(t, 1)];
   await withFault(t, 0, `echo '1: DOWN' >${PORT_STATE}`, `echo '4: ACTIVE' >${PORT_STATE}`);

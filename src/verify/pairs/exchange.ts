@@ -8,10 +8,11 @@ import type { Link } from "./links.js";
 import type { PairTool, Words } from "./tools.js";
 
 /**
- * Worth a second try: a server that announced itself an instant before it listened,
- * and perftest giving up on calibrating its clock because it was preempted.
+ * Worth a second try: a server that announced itself an instant before it listened, perftest giving up on calibrating
+ * its clock because it was preempted, and a kernel that refuses to look up a path while its subnet manager changes.
  */
-const PASSING_TROUBLE = /Couldn't connect to|RDMA_CM_EVENT_REJECTED|Correlation coefficient/;
+const PASSING_TROUBLE =
+  /Couldn't connect to|RDMA_CM_EVENT_REJECTED|Correlation coefficient|^rdma_resolve_\w+: /m;
 
 const START_SECONDS = 10;
 
