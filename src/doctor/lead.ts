@@ -8,7 +8,7 @@ import type { Finding } from "./finding.js";
 import type { Wait } from "./gather/hang.js";
 import type { UserJob } from "./gather/user-job.js";
 import { followJob, hasFailed, testJobs } from "./jobs.js";
-import { findingToCompare, needsTrials } from "./trials/investigation.js";
+import { findingToCompare, isUnsure, needsTrials } from "./trials/investigation.js";
 import type { Lead } from "./trials/survey.js";
 
 export interface Symptoms {
@@ -41,7 +41,11 @@ export function leadOf(
 
   const isFault = ({ severity }: Finding): boolean => severity === "error";
   const failedLogins = evidence.logins.filter(({ run, memlock }) => ran(run) && memlock === undefined);
-  const failedJob = toTry && testJobs(tested, [job]).find(hasFailed);
+  // With two faults, the job may fail because of the one whose cause is known. It then says nothing of the other.
+  const isJobExplained = findings.some(
+    (other) => other !== finding && !isUnsure(other) && other.consequences.some(({ id }) => id === "mpi.job"),
+  );
+  const failedJob = toTry && !isJobExplained ? testJobs(tested, [job]).find(hasFailed) : undefined;
   // Under Slurm, the other nodes may be running someone's job.
   const isOurs = (name: string): boolean =>
     !tested.cluster.slurm || (allocation?.tasks.some(({ node }) => node === name) ?? false);
@@ -62,7 +66,9 @@ export function leadOf(
     troubled: findings.filter((other) => other !== finding && isFault(other)).flatMap(({ nodes }) => nodes),
     withoutLogin: failedLogins.flatMap(({ from, to }) => [from, to]),
     said: [
-      ...failures.flatMap(({ output }) => output ?? []),
+      ...failures
+        .filter(({ id }) => !isJobExplained || !id.startsWith("mpi."))
+        .flatMap(({ output }) => output ?? []),
       ...finding.evidence,
       ...(userJob ? [followJob(tested, userJob).output] : []),
     ].join("\n"),

@@ -41,7 +41,7 @@ export interface Investigation {
 }
 
 /** A fault whose cause no rule is sure of. */
-function isUnsure({ severity, confidence }: Finding): boolean {
+export function isUnsure({ severity, confidence }: Finding): boolean {
   return severity === "error" && confidence === "suspected";
 }
 

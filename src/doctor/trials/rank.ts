@@ -29,6 +29,9 @@ const OF_JOBS =
 const OF_NETWORKS = /^\/proc\/sys\/net\/|^\/etc\/(hosts|nsswitch|resolv|gai)\b/;
 const NETWORK_KINDS: readonly Kind[] = ["filter", "route", "interface", "identity"];
 
+/** They name every node, as most errors do, and only ssh reads them. */
+const KEY_LIST = /^\S*(known_hosts|authorized_keys)/;
+
 /** A path, a variable, a file's name or a number, unlike the words of any sentence. */
 const DISTINCTIVE = /[\w+-]*[_/.\d][\w+/.-]*\w|\b[A-Z]{4,}\b/g;
 const MOST_FOR_MENTIONS = 12;
@@ -48,7 +51,8 @@ function distinctiveWords(text: string): string[] {
 }
 
 /** More than 0 if the error has a distinctive word of the text, or the text one of the error's. */
-export function mentions({ said }: Pick<Symptom, "said">, text: string): number {
+export function mentions({ said, isLogin }: Symptom, text: string): number {
+  if (KEY_LIST.test(text) && !isLogin && !/\bssh\b|host key|publickey/i.test(said)) return 0;
   const words = distinctiveWords(text).flatMap((word) => [
     word,
     ...distinctiveWords(word.replace(/.*\//, "")),

@@ -4,7 +4,7 @@ import { MPI_VARIABLE } from "../gather/shell-view.js";
 
 const SECRET_NAME = /pass(w|\b)|_pwd\b|secret|token|credential|(?<![a-z])(api|m_|sm_|sa_)?key(?![a-z])/i;
 const USER_IN_URL = /(?<=:\/\/)[^\s/@]+(?=@)/g;
-const LIKE_A_TOKEN = /(?<![\w/.-])(?=[\w+-]*\d)(?=[\w+-]*[a-z])[\w+-]{24,}/g;
+const LIKE_A_TOKEN = /(?<![\w/.-])(?=[\w+-]*\d)(?=[\w+-]*[a-z])[\w+-]{24}[\w+/=-]*/g;
 const MOST_CHARACTERS = 200;
 
 /** It steers MPI or names folders, and holds no secret. */

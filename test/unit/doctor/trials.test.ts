@@ -81,6 +81,17 @@ test("a password in an address and a long token are hidden too", (t) => {
   );
 });
 
+test("a token is hidden to its end, though it has a slash", (t) => {
+  t.is(shownLine("A=0123456789abcdefghijklmnop/qrs+tuv== B=1"), "A=(hidden) B=1");
+});
+
+test("a list of ssh keys is not blamed for naming the node that an error names, unless ssh fails", (t) => {
+  const line = "/etc/ssh/ssh_known_hosts n2,192.0.2.2 ssh-ed25519";
+  t.is(mentions({ said: "rping -a 192.0.2.2 failed" }, line), 0);
+  t.not(mentions({ said: "No host key is known for 192.0.2.2" }, line), 0);
+  t.not(mentions({ said: "192.0.2.2 closed the connection", isLogin: true }, line), 0);
+});
+
 test("a file in a closed folder is private, whatever its own mode", (t) => {
   const values = {
     content: { "/etc/app/a": "aa" },
