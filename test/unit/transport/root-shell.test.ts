@@ -1,4 +1,5 @@
 import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import test from "ava";
@@ -11,8 +12,9 @@ function startShell(t, silenceSeconds) {
   const shell = spawn("bash", ["--norc", "-c", 'eval "$1"', "provision", program]);
   t.teardown(() => shell.stdin.destroy());
   const stdout = new MarkedStream(shell.stdout, 1000);
+  // A shell that ends takes every process on the machine that has its tag with it.
   const start = (script) =>
-    shell.stdin.write(Buffer.concat([...textRequests(script), Buffer.from("run t\n")]));
+    shell.stdin.write(Buffer.concat([...textRequests(script), Buffer.from(`run ${randomUUID()}\n`)]));
   return { shell, stdout, start, ended: once(shell, "exit") };
 }
 
@@ -36,10 +38,13 @@ test("a controller that falls silent in the middle of a script ends the shell an
 
 test("the watchdog goes with the shell, though detached work stays, and a script can wait for its own jobs", async (t) => {
   const { shell, stdout, start, ended } = startShell(t, 500);
-  start('true & wait; setsid sleep 40 </dev/null >/dev/null 2>&1 & echo "pids $_p_watchdog_PID $!"');
+  // The script must not end before the sleeper has left its process group, or it counts as a leftover.
+  start(`true & wait
+    read -r detached < <(exec setsid sh -c 'echo $$; exec sleep 40' </dev/null 2>&1)
+    echo "pids $_p_watchdog_PID $detached"`);
   const [watchdog, detached] = (await stdout.until("pids ")).value.split(" ").map(Number);
   t.teardown(() => process.kill(detached));
-  await stdout.until("t:end");
+  await stdout.until(":end");
   t.false(isGone(watchdog));
   shell.stdin.end("done\n");
   await ended;
