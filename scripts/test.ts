@@ -128,8 +128,14 @@ function labEnvironment(): NodeJS.ProcessEnv {
   return { ...process.env, HOME: home, XDG_CACHE_HOME: cache };
 }
 
+interface Outcome {
+  readonly passed: boolean;
+  /** Its last line, and before that, if it failed, why. */
+  readonly summary: string;
+}
+
 /** A tier leaves its lab to the `next` if that needs the same, which saves booting it and the first apply. */
-async function runTier(name: string, tier: Tier, previous?: Tier, next?: Tier): Promise<boolean> {
+async function runTier(name: string, tier: Tier, previous?: Tier, next?: Tier): Promise<Outcome> {
   const { lab: kind, filesAtOnce } = tier;
   const run = $({ cwd: packagePath(), nothrow: true, env: kind ? labEnvironment() : process.env });
   const lab = async (...words: string[]): Promise<boolean> =>
@@ -137,6 +143,7 @@ async function runTier(name: string, tier: Tier, previous?: Tier, next?: Tier): 
   const started = Date.now();
   let passed = false;
   let skipped: string[] = [];
+  let failures = "The lab did not come up\n";
   if (previous?.lab !== kind) await lab("down");
   if (await lab("up", String(kind))) {
     const files = `test/${name in GROUPS ? "full/" : ""}${name}/**/*.test.ts`;
@@ -144,13 +151,16 @@ async function runTier(name: string, tier: Tier, previous?: Tier, next?: Tier): 
     ava.stdout.pipe(process.stdout, { end: false });
     const { ok, stdout } = await ava;
     passed = ok;
-    skipped = stripVTControlCharacters(stdout).match(/(?<=^ +- \[skip\] ).*/gm) ?? [];
+    const report = stripVTControlCharacters(stdout);
+    skipped = report.match(/(?<=^ +- \[skip\] ).*/gm) ?? [];
+    failures = report.replace(/^ +(✔|- \[skip\]) .*\n/gm, "");
   }
   if (next?.lab !== kind) await lab("down");
   const seconds = Math.round((Date.now() - started) / 1000);
   const omitted = skipped.length === 0 ? "none skipped" : `${skipped.length} skipped: ${skipped.join("; ")}`;
-  console.log(`The ${name} tests ${passed ? "passed" : "FAILED"} in ${seconds} s, with ${omitted}`);
-  return passed;
+  const verdict = `The ${name} tests ${passed ? "passed" : "FAILED"} in ${seconds} s, with ${omitted}`;
+  console.log(verdict);
+  return { passed, summary: passed ? verdict : failures + verdict };
 }
 
 try {
@@ -159,8 +169,14 @@ try {
     throw new ProvisionError(`no group runs test/full/${stray}`, "Add it to GROUPS in scripts/test.ts.");
   const tiers = tiersAskedFor(process.argv.slice(2)).map((name) => ({ name, ...tierNamed(name) }));
   await install(tiers.flatMap(({ packages }) => packages));
+  const outcomes: Outcome[] = [];
   for (const [at, tier] of tiers.entries())
-    if (!(await runTier(tier.name, tier, tiers[at - 1], tiers[at + 1]))) process.exitCode = 1;
+    outcomes.push(await runTier(tier.name, tier, tiers[at - 1], tiers[at + 1]));
+  const failed = outcomes.filter(({ passed }) => !passed);
+  // A long log is read from its end, so failures come again, and last.
+  const inOrder = [...outcomes.filter(({ passed }) => passed), ...failed];
+  if (tiers.length > 1) console.log(`\n${inOrder.map(({ summary }) => summary).join("\n")}`);
+  if (failed.length > 0) process.exitCode = 1;
 } catch (error) {
   if (!(error instanceof ProvisionError)) throw error;
   console.error(`${error.message}\n${error.fix ?? ""}`);
