@@ -153,7 +153,7 @@ async function runTier(name: string, tier: Tier, previous?: Tier, next?: Tier): 
     passed = ok;
     const report = stripVTControlCharacters(stdout);
     skipped = report.match(/(?<=^ +- \[skip\] ).*/gm) ?? [];
-    failures = report.replace(/^ +(✔|- \[skip\]) .*\n/gm, "");
+    failures = report.replace(/^ +(✔|ℹ|- \[skip\]) .*\n/gm, "");
   }
   if (next?.lab !== kind) await lab("down");
   const seconds = Math.round((Date.now() - started) / 1000);
