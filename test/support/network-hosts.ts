@@ -109,6 +109,8 @@ export async function networkHosts(t, manager, { count = 1, setup = PLAIN_INTERF
       exec(sh`if [ -e /run/manager.pid ]; then
   kill "$(</run/manager.pid)"
   ${raw(waitFor("! grep -s '^State:.[^Z]' /proc/$(</run/manager.pid)/status"))}
+  # The bus may still hold its name, which a new one could then not take.
+  ${raw(waitFor("! busctl list --acquired | grep -E 'network1|NetworkManager'"))}
 fi
 rm -rf /run/{network,NetworkManager,systemd/network,systemd/netif/*,rdma_rxe} /sys/class/infiniband/rxe*
 for name in ${netdevs}; do ip address flush dev $name; ip link set $name down mtu 1500; done
