@@ -23,7 +23,7 @@ export async function startManagerHosts(count, { systemd = false, ...shape } = {
   const hosts = await startHosts(count, { setup });
   const names = hosts.nodes.map(({ name }) => name);
   const fabric = await startFabric(names, { hosts: hosts.nodes, ...shape });
-  if (systemd) await Promise.all(hosts.nodes.map((node) => node.exec(`set -e\n${MAD_TIMEOUTS}`)));
+  await Promise.all(hosts.nodes.map((node) => node.exec(`set -e\n${MAD_TIMEOUTS}`)));
   const host = (name) => hosts.nodes[names.indexOf(name)];
   const read = async (name, script) => (await host(name).exec(script, { check: false })).stdout;
   return {
