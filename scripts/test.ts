@@ -130,7 +130,7 @@ function labEnvironment(): NodeJS.ProcessEnv {
 
 interface Outcome {
   readonly passed: boolean;
-  /** Its last line, and before that, if it failed, why. */
+  /** The tier's verdict, after the report of any failures. */
   readonly summary: string;
 }
 
