@@ -8,9 +8,15 @@ export const NODES = ["lab1", "lab2", "lab3"];
 export const LAB_INVENTORY = join(CHECKOUT, "inventory/lab.yaml");
 export const LAB_SSH_CONFIG = join(homedir(), ".local/state/provision/lab/ssh_config");
 
-/** All that a result said, for an assertion's message. */
-export function told({ stdout, stderr }) {
-  return `${stderr.slice(-3000)}\n${stdout.slice(-12000)}`;
+/** What a result said, for an assertion's message. What went well is cut short, so that it hides no error. */
+export function told({ stdout, stderr, json }) {
+  const report = json ? JSON.stringify(json, briefly, 1) : stdout;
+  return `${report.slice(-12000)}\n${stderr.slice(-2000)}`;
+}
+
+function briefly(key, value) {
+  if (key === "changes") return value.slice(-12).map(({ summary }) => summary);
+  return value?.status === "pass" ? `${value.id} passed on ${value.nodes}` : value;
 }
 
 function succeeded(result, what) {
