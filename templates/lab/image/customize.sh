@@ -21,9 +21,10 @@ echo 'KexAlgorithms curve25519-sha256' >/etc/ssh/sshd_config.d/lab.conf
 rm -f /etc/update-motd.d/*
 : >/etc/motd
 
+# On a slow host udev finds the repository's disk after the 90 s that systemd would wait.
 cat >/etc/fstab <<'END'
 LABEL=root / ext4 noatime 0 0
-LABEL=repository /srv/repository ext4 ro,nofail 0 0
+LABEL=repository /srv/repository ext4 ro,nofail,x-systemd.device-timeout=0 0 0
 END
 mkdir /srv/repository
 echo 'deb [trusted=yes] file:/srv/repository ./' >/etc/apt/sources.list
