@@ -49,9 +49,11 @@ _p_end() {
 
 # With a time limit, `read` makes two system calls for each byte. So a second process hears of each request, and ends
 # this one after a silence. Subshells do not inherit its pipe.
+# A step of the node's clock, as NTP makes after a boot, ends one wait early. So a silence takes two waits in a row.
 coproc _p_watchdog {
   exec 3>&-
-  while read -rt "$_p_silence_seconds" || { (($? > 128)) && kill $$; false; }; do :; done
+  half=$((_p_silence_seconds / 2))
+  while read -rt $half || read -rt $half || { (($? > 128)) && kill $$; false; }; do :; done
 }
 disown
 

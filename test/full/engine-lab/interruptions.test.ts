@@ -51,6 +51,15 @@ test.serial("a package install runs to its end after a kill, and the next apply 
   t.is(await on("lab1", PERFTEST_STATE), "installed");
 });
 
+test.serial("a node whose clock is set forward in a package install stays in the run", async (t) => {
+  await on("lab1", HOLD_THE_INSTALL);
+  const run = asShipped.start("apply", ...LAB1);
+  await on("lab1", `${UNTIL_HELD}; date --set '+1 hour'; rm /run/hold`);
+  const finished = await run.ended;
+  t.is(finished.status, 0, told(finished));
+  t.true(summaries(finished, "lab1").includes("install perftest"));
+});
+
 test.serial("after a power cut in a package install, the next apply finishes the job", async (t) => {
   await on("lab1", `${HOLD_THE_INSTALL}\nrm /etc/security/limits.d/90-provision.conf`);
   await on("lab2", "rm /etc/security/limits.d/90-provision.conf");
