@@ -13,7 +13,7 @@ test.before(() => lab("up"));
 async function bootWith(options) {
   const { stdout } = await $({ cwd: statePath("image"), quiet: true })`${QEMU} -nodefaults -display none \
     -m 512 -no-reboot -serial stdio -kernel vmlinux -initrd initrd.img \
-    -append ${`console=ttyS0 quiet panic=-1 ${options}`} </dev/null`;
+    -append ${`console=ttyS0 quiet no_timer_check panic=-1 ${options}`} </dev/null`;
   return stdout;
 }
 
